@@ -1,0 +1,1 @@
+"""Loading, checking, splitting and binarizing data sets."""

@@ -1,0 +1,85 @@
+"""A prepared data set, and its seeded split into training and validation images."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from advsimple.storage.arrays import read_arrays, write_arrays
+from advsimple.storage.header import Header
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Images (N, C, H, W), as uint8 or as float32 in [0, 1], with class indices (N,)."""
+
+    pixels: Tensor
+    classes: Tensor
+    positive: tuple[int, ...]
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    def __getitem__(self, rows: slice | Tensor) -> "Examples":
+        return Examples(self.pixels[rows], self.classes[rows], self.positive)
+
+    def to(self, device: torch.device) -> "Examples":
+        return Examples(self.pixels.to(device), self.classes.to(device), self.positive)
+
+    def images(self) -> Tensor:
+        return self.pixels.float().div_(255) if self.pixels.dtype == torch.uint8 else self.pixels
+
+    def signs(self) -> Tensor:
+        """Return the binary labels, -1 and +1."""
+        positive = torch.tensor(self.positive, device=self.classes.device)
+        return torch.where(torch.isin(self.classes, positive), 1, -1)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    train: Examples
+    test: Examples
+    class_names: tuple[str, ...]
+
+    def draw(self, size: int | None, seed: int) -> Examples:
+        """Return `size` training images (None: all) in seeded order.
+
+        Every stretch of that order holds the classes in proportion, so its head can serve
+        as the validation split.
+        """
+        return self.train[stratified_order(self.train.classes, seed)[:size]]
+
+
+def stratified_order(classes: Tensor, seed: int) -> Tensor:
+    generator = torch.Generator().manual_seed(seed)
+    position = torch.empty(len(classes), dtype=torch.float64)
+    for label in classes.unique():
+        members = classes == label
+        count = int(members.sum())
+        rank = torch.randperm(count, generator=generator)
+        position[members] = (rank + torch.rand(count, generator=generator).double()) / count
+    return position.argsort(stable=True)
+
+
+def save_dataset(path: str | Path, dataset: Dataset, provenance: Header) -> None:
+    arrays: dict[str, np.ndarray] = {}
+    for name, examples in (("train", dataset.train), ("test", dataset.test)):
+        arrays[f"{name}_pixels"] = examples.pixels.numpy()
+        arrays[f"{name}_classes"] = examples.classes.numpy()
+    facts = {"class_names": dataset.class_names, "positive": dataset.train.positive}
+    write_arrays(path, arrays, {**provenance, **facts})
+
+
+def load_dataset(path: str | Path) -> Dataset:
+    arrays, header = read_arrays(path)
+    train, test = (
+        Examples(
+            torch.from_numpy(arrays[f"{name}_pixels"]),
+            torch.from_numpy(arrays[f"{name}_classes"]),
+            tuple(header["positive"]),
+        )
+        for name in ("train", "test")
+    )
+    return Dataset(train, test, tuple(header["class_names"]))

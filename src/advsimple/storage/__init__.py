@@ -1,0 +1,1 @@
+"""Artifacts on disk: written atomically, with a format version and their provenance."""
