@@ -1,0 +1,1 @@
+"""Figures, tables and claims, made from stored measurements. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""One module per figure: measurements in, a matplotlib figure out."""

@@ -1,0 +1,113 @@
+"""The one look that all figures share, and how they are written."""
+
+import textwrap
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from matplotlib.transforms import Bbox
+
+from advsimple.errors import InputError
+from advsimple.storage.atomic import atomic_path
+
+TEXT_WIDTH = 6.5  # inches
+# Okabe and Ito's palette: blue, vermilion, green, orange, purple, sky blue, yellow, black.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#F0E442", "#000000")
+
+_NOTE_MARGIN = 0.05  # inches
+_NOTE_COLUMNS = 170  # more characters than fit on a line
+# A creation date would make two runs differ.
+_METADATA: dict[str, dict[str, None]] = {"pdf": {"CreationDate": None}, "png": {}}
+_STYLE: dict[Any, Any] = {
+    # These fonts ship with matplotlib, so every machine draws the same glyphs.
+    "font.family": "DejaVu Sans",
+    "mathtext.fontset": "dejavusans",
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "figure.titlesize": 9,
+    "figure.labelsize": 8,
+    "legend.fontsize": 7.5,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "axes.prop_cycle": f"cycler('color', {list(COLOURS)})",
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+    "grid.color": "0.9",
+    "grid.linewidth": 0.5,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 4,
+    "legend.frameon": False,
+    "image.interpolation": "nearest",
+    "savefig.dpi": 200,
+    "pdf.fonttype": 42,  # TrueType; publishers reject the default, Type 3
+}
+
+
+def new_figure(
+    rows: int, columns: int, *, height: float, **subplots_kwargs: Any
+) -> tuple[Figure, np.ndarray]:
+    """Return a figure as wide as the text, `height` inches tall, and its (rows, columns) axes."""
+    # Ticks and fonts read the settings again when drawn, so the style has to outlive this call.
+    # Starting from the defaults shuts out a personal matplotlibrc.
+    mpl.rcdefaults()
+    mpl.rcParams.update(_STYLE)
+    figure = Figure(figsize=(TEXT_WIDTH, height), layout="constrained")
+    FigureCanvasAgg(figure)
+    return figure, figure.subplots(rows, columns, squeeze=False, **subplots_kwargs)
+
+
+def plain(text: str) -> str:
+    """Escape a user's text, such as a data set's name, so that it is never read as mathtext."""
+    return text.replace("$", r"\$")
+
+
+def save_figure(figure: Figure, paths: Iterable[str | Path], note: str) -> None:
+    """Write `figure` to each .pdf or .png path, with `note` printed literally beneath it."""
+    formats = {Path(path): Path(path).suffix.removeprefix(".") for path in paths}
+    for path, file_format in formats.items():
+        if file_format not in _METADATA:
+            raise InputError(f"Cannot write a figure to {path}: its name must end in .pdf or .png.")
+    figure.draw_without_rendering()
+    # Each further pass would nudge the layout, and the formats would disagree.
+    figure.set_layout_engine("none")
+    page = Bbox.union([figure.bbox_inches, figure.get_tightbbox()])
+    footer = _add_footer(figure, note, page)
+    bottom = footer.get_window_extent().y0 / figure.dpi - _NOTE_MARGIN
+    page = Bbox.from_extents(page.x0, bottom, page.x1, page.y1)
+    try:
+        for path, file_format in formats.items():
+            with atomic_path(path) as scratch:
+                figure.savefig(
+                    scratch, format=file_format, bbox_inches=page, metadata=_METADATA[file_format]
+                )
+    finally:
+        footer.remove()
+
+
+def _add_footer(figure: Figure, note: str, page: Bbox) -> Text:
+    """Hang `note` below `page`, where it can overlap nothing, wrapped to the page's width."""
+    footer = figure.text(
+        page.x0 + _NOTE_MARGIN,
+        page.y0 - _NOTE_MARGIN,
+        "",
+        transform=figure.dpi_scale_trans,
+        verticalalignment="top",
+        fontsize=6,
+        color="0.3",
+        parse_math=False,
+    )
+    room = (page.width - 4 * _NOTE_MARGIN) * figure.dpi
+    for columns in range(_NOTE_COLUMNS, 0, -5):
+        footer.set_text(textwrap.fill(note, columns))
+        if footer.get_window_extent().width <= room:
+            break
+    return footer
