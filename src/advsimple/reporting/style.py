@@ -76,9 +76,7 @@ def save_figure(figure: Figure, paths: Iterable[str | Path], note: str) -> None:
     for path, file_format in formats.items():
         if file_format not in _METADATA:
             raise InputError(f"Cannot write a figure to {path}: its name must end in .pdf or .png.")
-    figure.draw_without_rendering()
-    # Each further pass would nudge the layout, and the formats would disagree.
-    figure.set_layout_engine("none")
+    _freeze_layout(figure)
     page = Bbox.union([figure.bbox_inches, figure.get_tightbbox()])
     footer = _add_footer(figure, note, page)
     bottom = footer.get_window_extent().y0 / figure.dpi - _NOTE_MARGIN
@@ -93,13 +91,22 @@ def save_figure(figure: Figure, paths: Iterable[str | Path], note: str) -> None:
         footer.remove()
 
 
+def _freeze_layout(figure: Figure) -> None:
+    """Lay the figure out once, so that nothing moves between formats or when the page grows."""
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
+    # A figure's legend follows the page's edge, and would land on the footer.
+    for legend in figure.legends:
+        anchor = legend.get_bbox_to_anchor().transformed(figure.transFigure.inverted())
+        legend.set_bbox_to_anchor(anchor, figure.transFigure)
+
+
 def _add_footer(figure: Figure, note: str, page: Bbox) -> Text:
     """Hang `note` below `page`, where it can overlap nothing, wrapped to the page's width."""
     footer = figure.text(
-        page.x0 + _NOTE_MARGIN,
-        page.y0 - _NOTE_MARGIN,
+        (page.x0 + _NOTE_MARGIN) / figure.get_figwidth(),
+        (page.y0 - _NOTE_MARGIN) / figure.get_figheight(),
         "",
-        transform=figure.dpi_scale_trans,
         verticalalignment="top",
         fontsize=6,
         color="0.3",
