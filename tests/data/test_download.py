@@ -1,0 +1,175 @@
+import gzip
+import hashlib
+import io
+import multiprocessing
+import random
+import tarfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from advsimple.data.download import ensure_files
+from advsimple.data.official import Archive, DataFile, OfficialSet
+from advsimple.errors import InputError
+
+
+def md5(content):
+    return hashlib.md5(content).hexdigest()
+
+
+def tar_of(files):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz") as tar:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+IMAGES = random.Random(0).randbytes(400_000)
+BATCHES = {"batches/one": b"first batch", "batches/two": b"second batch"}
+SERVED = {"images.gz": gzip.compress(IMAGES), "batches.tar.gz": tar_of(BATCHES)}
+SUMS = {name: md5(content) for name, content in {"raw/images": IMAGES, **BATCHES}.items()}
+TOY = OfficialSet(
+    "Toy",
+    (
+        Archive("raw/images.gz", md5(SERVED["images.gz"]), (DataFile("raw/images", md5(IMAGES)),)),
+        Archive(
+            "batches.tar.gz",
+            md5(SERVED["batches.tar.gz"]),
+            tuple(DataFile(name, SUMS[name]) for name in BATCHES),
+        ),
+    ),
+    mirrors=(),
+)
+
+
+class Mirror(BaseHTTPRequestHandler):
+    """Serves /<behaviour>/<file>."""
+
+    def do_GET(self):
+        _, behaviour, name = self.path.split("/")
+        self.server.requests.append(self.path)
+        if behaviour == "refusing":
+            self.send_error(403)
+            return
+        content = SERVED[name]
+        content = {"page": b"<!DOCTYPE html>Log in", "corrupt": content[::-1]}.get(
+            behaviour, content
+        )
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        if behaviour == "slow":
+            time.sleep(0.2)
+        partial = behaviour in ("truncating", "stalling")
+        self.wfile.write(content[: len(content) // 2] if partial else content)
+        if behaviour == "stalling":
+            self.server.finished.wait()
+
+    def log_message(self, *_):
+        """Keep the test output quiet."""
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Mirror) as server:
+        server.requests, server.finished = [], threading.Event()
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.finished.set()
+        server.shutdown()
+
+
+def files_in(root):
+    return {
+        path.relative_to(root).as_posix(): path.stat().st_mtime_ns
+        for path in root.rglob("*")
+        if path.is_file() and path.suffix != ".lock"
+    }
+
+
+def test_parallel_jobs_download_each_archive_once(server, tmp_path):
+    with ThreadPoolExecutor(3) as pool:
+        jobs = [pool.submit(ensure_files, TOY, tmp_path, [f"{server.url}/slow"]) for _ in range(3)]
+    assert [job.result() for job in jobs] == [SUMS] * 3
+    assert server.requests == ["/slow/images.gz", "/slow/batches.tar.gz"]
+
+
+FAULTS = {"refusing": "403", "truncating": "cut short", "corrupt": "checksum", "page": "web page"}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_next_mirror_replaces_a_faulty_one(server, tmp_path, fault):
+    assert ensure_files(TOY, tmp_path, [f"{server.url}/{fault}", f"{server.url}/good/"]) == SUMS
+
+
+@pytest.mark.parametrize(("fault", "cause"), FAULTS.items())
+def test_a_failed_download_says_why_and_where_to_put_the_files(server, tmp_path, fault, cause):
+    with pytest.raises(InputError, match=rf"failed \([^)]*{cause}") as refusal:
+        ensure_files(TOY, tmp_path, [f"{server.url}/{fault}"])
+    assert all(str(tmp_path / archive.path) in str(refusal.value) for archive in TOY.archives)
+    assert not files_in(tmp_path)
+
+
+def test_a_killed_download_leaves_no_result_and_the_rerun_finishes(server, tmp_path):
+    # A fresh interpreter cannot import this module, so it is handed library objects only.
+    job = multiprocessing.get_context("spawn").Process(
+        target=ensure_files, args=(TOY, tmp_path, [f"{server.url}/stalling"])
+    )
+    job.start()
+    deadline = time.monotonic() + 60
+    while not any(path.stat().st_size for path in tmp_path.rglob("*.partial")):
+        assert job.is_alive() and time.monotonic() < deadline
+        time.sleep(0.01)
+    job.kill()
+    job.join()
+    assert all(name.endswith(".partial") for name in files_in(tmp_path))
+
+    assert ensure_files(TOY, tmp_path, [f"{server.url}/good"]) == SUMS
+    assert not list(tmp_path.rglob("*.partial"))
+
+
+def test_archives_put_there_by_hand_need_no_mirror(tmp_path):
+    (tmp_path / "raw").mkdir()
+    (tmp_path / "raw/images.gz").write_bytes(SERVED["images.gz"])
+    (tmp_path / "batches.tar.gz").write_bytes(SERVED["batches.tar.gz"])
+    assert ensure_files(TOY, tmp_path, []) == SUMS
+
+
+def test_a_truncated_archive_is_named_or_replaced(server, tmp_path):
+    (tmp_path / "raw").mkdir()
+    (tmp_path / "raw/images.gz").write_bytes(SERVED["images.gz"][:100])
+    with pytest.raises(InputError, match=r"images\.gz is damaged"):
+        ensure_files(TOY, tmp_path, [])
+    assert ensure_files(TOY, tmp_path, [f"{server.url}/good"]) == SUMS
+
+
+def test_unpacked_files_are_enough_and_nothing_is_written(tmp_path):
+    for name, content in {"raw/images": IMAGES, **BATCHES}.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    before = files_in(tmp_path), tmp_path.stat().st_mtime_ns
+    assert ensure_files(TOY, tmp_path, []) == SUMS
+    assert (files_in(tmp_path), tmp_path.stat().st_mtime_ns) == before
+
+
+def test_a_damaged_file_is_named_and_its_remedy_works(server, tmp_path):
+    ensure_files(TOY, tmp_path, [f"{server.url}/good"])
+    (tmp_path / "batches/two").write_bytes(b"second")
+    with pytest.raises(InputError, match=r"two is damaged.*Delete it"):
+        ensure_files(TOY, tmp_path, [])
+    (tmp_path / "batches/two").unlink()
+    assert ensure_files(TOY, tmp_path, []) == SUMS
+
+
+def test_a_folder_that_cannot_be_written_is_named(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match=r"Cannot download Toy into .*set data_dir"):
+        ensure_files(TOY, tmp_path / "file" / "data", [])
