@@ -47,7 +47,8 @@ _STYLE: dict[Any, Any] = {
     "lines.markersize": 4,
     "legend.frameon": False,
     "image.interpolation": "nearest",
-    "savefig.dpi": 200,
+    "figure.dpi": 200,
+    "text.hinting": "no_hinting",  # so that text is as wide in the PNG as in the PDF
     "pdf.fonttype": 42,  # TrueType; publishers reject the default, Type 3
 }
 
