@@ -1,0 +1,26 @@
+"""The photo of Figure 1.0.1."""
+
+from importlib.metadata import distribution
+from pathlib import Path
+
+import numpy as np
+
+from advsimple.data.image_file import open_image
+
+# Classifiers see about 224 pixels a side, so more than this would only slow the attack.
+_LONGEST_SIDE = 640
+_SAMPLE = "sklearn/datasets/images/china.jpg"
+_SAMPLE_CREDIT = (
+    "Photo by danielbuechele (flickr.com/photos/danielbuechele/6061409035), CC BY 2.0 "
+    "(creativecommons.org/licenses/by/2.0); the adversarial image is a modified copy."
+)
+
+
+def load_photo(path: str | Path | None) -> tuple[np.ndarray, str]:
+    """Return uint8 pixels (3, H, W) and a credit line. None gives scikit-learn's sample photo."""
+    credit = _SAMPLE_CREDIT if path is None else f"Photo: {Path(path).name}."
+    if path is None:
+        path = str(distribution("scikit-learn").locate_file(_SAMPLE))
+    photo = open_image(path)
+    photo.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    return np.array(photo.convert("RGB")).transpose(2, 0, 1), credit

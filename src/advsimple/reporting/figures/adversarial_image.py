@@ -1,0 +1,51 @@
+"""Figure 1.0.1: an image, and a slightly perturbed copy that the classifier misreads."""
+
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from advsimple.reporting.figures.pixels import draw_image
+from advsimple.reporting.style import COLOURS, TEXT_WIDTH, new_figure, plain
+
+_TEXT_HEIGHT = 0.65  # inches, for the titles and labels
+_LABEL_COLUMNS = 35
+
+
+def plot_adversarial_image(
+    images: np.ndarray, probabilities: np.ndarray, class_names: Sequence[str], target: int
+) -> Figure:
+    """Shapes: images (2, C, H, W) as uint8 and probabilities (2, K), the original first."""
+    aspect = np.clip(images.shape[2] / images.shape[3], 0.3, 1.5)
+    figure, axes = new_figure(1, 3, height=aspect * TEXT_WIDTH / 3 + _TEXT_HEIGHT)
+    original, perturbed, difference = axes[0]
+    predicted = probabilities.argmax(axis=1)
+    succeeded = predicted[1] == target
+
+    def reading(role: str, row: int, label: int) -> str:
+        text = f"{role} “{class_names[label]}”: {_percent(probabilities[row, label])}"
+        return plain(textwrap.fill(text, _LABEL_COLUMNS))
+
+    for row, panel in enumerate((original, perturbed)):
+        draw_image(panel, images[row] / 255)
+        lines = [reading("Prediction", row, predicted[row])]
+        if predicted[row] != target:
+            lines.append(reading("Target", row, target))
+        panel.set_xlabel("\n".join(lines), color=COLOURS[int(predicted[row] != predicted[0])])
+    original.set_title("Original")
+    perturbed.set_title("Adversarial" if succeeded else "Attack failed: target not reached")
+
+    change = images[1].astype(int) - images[0]
+    largest = np.abs(change).max()
+    draw_image(difference, 0.5 + change / (2 * max(largest, 1)))
+    difference.set_title("Difference, magnified")
+    difference.set_xlabel(f"At most {largest}/255 a pixel\nMid-grey is no change")
+    return figure
+
+
+def _percent(probability: float) -> str:
+    """Never round a confidence to certainty."""
+    if probability > 0.9999:
+        return ">99.99%"
+    return "<0.01%" if probability < 0.0001 else f"{probability:.2%}"

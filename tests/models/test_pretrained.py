@@ -1,0 +1,101 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import timm
+import torch
+from PIL import Image
+from safetensors.torch import save_file
+from tiny_clip import write_tiny_clip
+
+from advsimple.attacks.targeted import attack_8_bit
+from advsimple.data.photo import load_photo
+from advsimple.errors import InputError
+from advsimple.models import pretrained
+from advsimple.models.pretrained import load_photo_classifier
+
+LABELS = ["palace", "hat", "office chair"]
+PIXELS = torch.from_numpy(load_photo(None)[0])
+
+
+def as_image(pixels):
+    return Image.fromarray(pixels.permute(1, 2, 0).numpy())
+
+
+@pytest.fixture(scope="module")
+def clip_folder(tmp_path_factory):
+    return write_tiny_clip(tmp_path_factory.mktemp("clip"))
+
+
+def reference_clip_logits(folder, image):
+    from transformers import CLIPModel, CLIPProcessor
+
+    prompts = [f"a photo of a {label}" for label in LABELS]
+    inputs = CLIPProcessor.from_pretrained(folder)(
+        text=prompts, images=image, padding=True, return_tensors="pt"
+    )
+    return CLIPModel.from_pretrained(folder)(**inputs).logits_per_image.detach()
+
+
+def test_clip_agrees_with_the_librarys_own_zero_shot_pipeline(clip_folder):
+    model, names = load_photo_classifier("clip", str(clip_folder), LABELS)
+    expected = reference_clip_logits(clip_folder, as_image(PIXELS))
+    assert names == LABELS
+    assert expected.std() > 0.1
+    # The library rounds the resized image to 8 bits.
+    torch.testing.assert_close(model(PIXELS[None] / 255), expected, atol=0.03, rtol=0)
+
+
+def test_an_attack_on_clip_survives_a_png_file_and_the_librarys_preprocessing(
+    clip_folder, tmp_path
+):
+    model, _ = load_photo_classifier("clip", str(clip_folder), LABELS)
+    target = int(model(PIXELS[None] / 255)[0].argsort()[-2])
+    # Random weights are far less sensitive than trained ones, hence the large radius.
+    as_image(attack_8_bit(model, PIXELS, target, eps=64 / 255, steps=10)).save(tmp_path / "a.png")
+    with Image.open(tmp_path / "a.png") as saved:
+        assert reference_clip_logits(clip_folder, saved).argmax() == target
+        assert np.abs(np.asarray(saved).astype(int) - as_image(PIXELS)).max() <= 64
+
+
+@pytest.mark.parametrize("file", ["model.safetensors", "config.json", "tokenizer.json"])
+def test_a_damaged_clip_is_named(clip_folder, tmp_path, file):
+    folder = shutil.copytree(clip_folder, tmp_path / "copy")
+    (folder / file).write_text("<html>")
+    with pytest.raises(InputError, match=r"copy is damaged.*fetch it again"):
+        load_photo_classifier("clip", str(folder), LABELS)
+
+
+def test_clip_needs_labels_and_its_extra(monkeypatch, tmp_path):
+    with pytest.raises(InputError, match="two different `labels`"):
+        load_photo_classifier("clip", str(tmp_path), ["hat", "hat"])
+    monkeypatch.setattr(pretrained, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match="--extra clip"):
+        load_photo_classifier("clip", str(tmp_path), LABELS)
+
+
+@pytest.mark.parametrize(
+    ("count", "extra", "first_names"),
+    [(1000, {}, ["tench", "goldfish"]), (3, {"label_names": LABELS}, LABELS[:2])],
+)
+def test_timm_agrees_with_its_own_transform(tmp_path, count, extra, first_names):
+    torch.manual_seed(0)
+    network = timm.create_model("resnet10t", num_classes=count).eval()
+    config = {"architecture": "resnet10t", "num_classes": count, **extra}
+    config["pretrained_cfg"] = network.pretrained_cfg
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    save_file(network.state_dict(), tmp_path / "model.safetensors")
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+
+    model, names = load_photo_classifier("timm", str(tmp_path))
+
+    assert names[:2] == first_names
+    expected = network(transform(as_image(PIXELS))[None])
+    # Pillow rounds the resized image to 8 bits.
+    torch.testing.assert_close(model(PIXELS[None] / 255), expected, atol=1e-3, rtol=0)
+
+
+def test_the_wrong_kind_of_model_is_refused(clip_folder):
+    with pytest.raises(InputError, match="is not a timm model"):
+        load_photo_classifier("timm", str(clip_folder))

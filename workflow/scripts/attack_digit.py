@@ -1,0 +1,29 @@
+"""Attack a network trained here on one test image, for Figure 1.0.1."""
+
+from job import Job, run
+
+from advsimple.attacks.showcase import find_class, first_correct, write_showcase
+from advsimple.data.dataset import load_dataset
+from advsimple.models.load import load_model
+
+
+def main(job: Job) -> None:
+    dataset, model = load_dataset(job.inputs[0]), load_model(job.inputs[1])
+    target = find_class(job.settings.get("target"), dataset.class_names)
+    index, pixels = first_correct(model, dataset.test, target)
+    write_showcase(
+        job.outputs[0],
+        model,
+        pixels,
+        dataset.class_names,
+        target=target,
+        eps=job.settings["eps"],
+        steps=job.settings["steps"],
+        description=f"Classifier: a network trained here ({len(dataset.class_names)} classes), on "
+        f"test image {index + 1} of {len(dataset.test):,}.",
+        provenance=job.provenance,
+    )
+
+
+if __name__ == "__main__":
+    run(main)
