@@ -19,6 +19,7 @@ TEXT_WIDTH = 6.5  # inches
 # Okabe and Ito's palette: blue, vermilion, green, orange, purple, sky blue, yellow, black.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#F0E442", "#000000")
 
+_EDGE = 0.03  # inches kept clear around anything that overhangs the figure
 _NOTE_MARGIN = 0.05  # inches
 _NOTE_COLUMNS = 170  # more characters than fit on a line
 # A creation date would make two runs differ.
@@ -78,7 +79,7 @@ def save_figure(figure: Figure, paths: Iterable[str | Path], note: str) -> None:
         if file_format not in _METADATA:
             raise InputError(f"Cannot write a figure to {path}: its name must end in .pdf or .png.")
     _freeze_layout(figure)
-    page = Bbox.union([figure.bbox_inches, figure.get_tightbbox()])
+    page = Bbox.union([figure.bbox_inches, figure.get_tightbbox().padded(_EDGE)])
     footer = _add_footer(figure, note, page)
     bottom = footer.get_window_extent().y0 / figure.dpi - _NOTE_MARGIN
     page = Bbox.from_extents(page.x0, bottom, page.x1, page.y1)
