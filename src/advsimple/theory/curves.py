@@ -1,0 +1,87 @@
+"""The curves of Figures 2.3.1, 3.2.1, 3.2.2 and 3.3.1.
+
+A curve is a dict of columns: arrays with one entry per point, and scalars that label it.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from advsimple.errors import InputError, nearest
+from advsimple.theory.arguments import Array
+from advsimple.theory.gaussian import EIGENVECTORS, log_spaced_problem
+from advsimple.theory.optimal import frontier_classifiers
+from advsimple.theory.region import boundary_classifiers
+from advsimple.theory.toy import toy_frontier, toy_region
+
+Curve = dict[str, Any]
+_ISOTROPIC_POINTS = 2001
+
+
+def figure_curves(figure: str, values: dict[str, Any]) -> list[Curve]:
+    """Return the curves of a figure such as "2_3_1", given its values from the config."""
+    makers: dict[str, Callable[..., Iterator[Curve]]] = {
+        "2_3_1": _toy,
+        "3_2_1": _fixed_sar,
+        "3_2_2": _fixed_difference,
+        "3_3_1": _general_covariance,
+    }
+    if figure not in makers:
+        raise InputError(
+            f"There is no theory figure {figure!r}. Did you mean {nearest(figure, makers)!r}?"
+        )
+    return list(makers[figure](**values))
+
+
+def _toy(p: Sequence[float]) -> Iterator[Curve]:
+    for noise in p:
+        yield _curve(toy_region(noise), p=noise, part="region")
+        yield _curve(toy_frontier(noise), p=noise, part="frontier")
+
+
+def _fixed_sar(snr: Sequence[float], sar: float) -> Iterator[Curve]:
+    return (_isotropic(signal, sar) for signal in snr)
+
+
+def _fixed_difference(snr: Sequence[float], snr_minus_sar: float) -> Iterator[Curve]:
+    if min(snr) < snr_minus_sar:
+        raise InputError(
+            f"Figure 3.2.2: every snr must be at least snr_minus_sar ({snr_minus_sar}), "
+            f"or the radius is negative, but one is {min(snr)}."
+        )
+    return (_isotropic(signal, signal - snr_minus_sar) for signal in snr)
+
+
+def _isotropic(snr: float, sar: float) -> Curve:
+    """Equations 3.2.1 and 3.2.2, from the best classifier to the worst."""
+    margins = np.linspace(snr, -snr, _ISOTROPIC_POINTS)[:, None] - [0, sar]
+    log_errors = log_ndtr(-margins)
+    # Log-odds keep both tails, where the errors themselves round to 0 or to 1.
+    natural, robust = (log_errors - log_ndtr(margins)).T
+    return _curve(
+        np.exp(log_errors), snr=snr, sar=sar, natural_log_odds=natural, robust_log_odds=robust
+    )
+
+
+def _general_covariance(
+    scales: Sequence[float], eps: float, dimension: int, condition: float, tilt: float
+) -> Iterator[Curve]:
+    for eigenvector in EIGENVECTORS:
+        for scale in scales:
+            problem = log_spaced_problem(
+                eigenvector, scale=scale, dimension=int(dimension), condition=condition, tilt=tilt
+            )
+            most_robust, least_robust = boundary_classifiers(problem)
+            parts = {
+                "region": np.concatenate([most_robust, least_robust[::-1]]),
+                "frontier": frontier_classifiers(problem, eps),
+            }
+            for part, weights in parts.items():
+                errors = problem.errors(weights, eps)
+                yield _curve(errors, eigenvector=eigenvector, scale=scale, part=part)
+
+
+def _curve(errors: Array, **columns: Any) -> Curve:
+    return {**columns, "natural": errors[:, 0], "robust": errors[:, 1]}

@@ -1,0 +1,63 @@
+"""Randomized classifiers on finitely many inputs, and their mixtures (Sections 2.1 and 2.4).
+
+A classifier is a table (inputs, labels): the probability that it gives each label to each input.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from advsimple.errors import InputError
+from advsimple.theory.arguments import Array, finite_array, require_number
+
+
+class FiniteProblem:
+    """Data with P(X = i, Y = k) = `joint[i, k]`; input i can be moved to j if `reachable[i, j]`."""
+
+    def __init__(self, joint: ArrayLike, reachable: ArrayLike) -> None:
+        self.joint = finite_array("joint", joint)
+        self.reachable = finite_array("reachable", reachable) != 0
+        if self.joint.ndim != 2:
+            raise InputError(f"joint must have shape (inputs, labels), not {self.joint.shape}.")
+        if np.any(self.joint < 0) or not np.isclose(self.joint.sum(), 1):
+            raise InputError("joint must hold non-negative probabilities that sum to 1.")
+        square = (len(self.joint), len(self.joint))
+        if self.reachable.shape != square:
+            raise InputError(f"reachable must have shape {square}, not {self.reachable.shape}.")
+        if not self.reachable.diagonal().all():
+            raise InputError("reachable must let every input stay where it is.")
+
+    def errors(self, classifiers: ArrayLike) -> Array:
+        """Return natural and robust error (..., 2) of classifiers (..., inputs, labels).
+
+        The adversary knows the table but not the coin flips (Equations 2.1.1 and 2.1.4).
+        """
+        tables = _tables("classifiers", classifiers)
+        if tables.shape[-2:] != self.joint.shape:
+            raise InputError(
+                f"classifiers must end in the shape (inputs, labels) = {self.joint.shape}, "
+                f"but have shape {tables.shape}."
+            )
+        wrong = 1 - tables
+        worst = np.where(self.reachable[:, :, None], wrong[..., None, :, :], 0).max(axis=-2)
+        return np.sum(np.stack([wrong, worst], axis=-3) * self.joint, axis=(-2, -1))
+
+
+def mixture(first: ArrayLike, second: ArrayLike, weight: float) -> Array:
+    """Return the classifier that asks `second` with probability `weight`, and else `first`."""
+    require_number("weight", weight, 0, 1)
+    start, end = _tables("first", first), _tables("second", second)
+    if start.shape != end.shape:
+        raise InputError(f"Cannot mix classifiers of shapes {start.shape} and {end.shape}.")
+    return (1 - weight) * start + weight * end
+
+
+def binary_classifiers(chance_of_true: Array) -> Array:
+    """Return the tables (..., inputs, 2) that answer label 1 with these probabilities."""
+    return np.stack([1 - chance_of_true, chance_of_true], axis=-1)
+
+
+def _tables(name: str, classifiers: ArrayLike) -> Array:
+    tables = finite_array(name, classifiers)
+    if tables.ndim < 2 or np.any(tables < 0) or not np.allclose(tables.sum(axis=-1), 1):
+        raise InputError(f"{name} must give each input label probabilities that sum to 1.")
+    return tables
