@@ -1,0 +1,99 @@
+"""Figures 3.2.1 and 3.2.2: on isotropic Gaussians, the achievable region is a curve."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from scipy.special import log_expit
+
+from advsimple.reporting.figures.error_plane import (
+    add_legend,
+    label_errors,
+    series_colour,
+    show_unit_square,
+)
+from advsimple.reporting.style import new_figure
+
+ISOTROPIC_DATA = (
+    "two isotropic Gaussians, over all unbiased linear classifiers; markers show the best and the "
+    "worst. SNR is the mean's length and SAR the L2 radius, both in standard deviations"
+)
+_MARKERS = "osD^vP"
+
+
+def plot_fixed_sar(curves: pd.DataFrame) -> Figure:
+    """Figure 3.2.1. The curves coincide, so the shorter ones are drawn wider and underneath."""
+    widths = np.linspace(6.5, 1.2, curves["snr"].nunique())
+    figure, (linear, logit) = _two_panels(curves, widths, lambda log_odds: log_odds, _odds_label)
+    logit.set_title("Logit scale")
+    for axes, half in ((linear, 0.5), (logit, 0)):
+        axes.axhline(half, color="0.4", linewidth=0.6, zorder=1)
+        axes.axvline(half, color="0.4", linewidth=0.6, zorder=1)
+        axes.plot(half, half, "*", color="black", markersize=7, label="Constant classifier")
+    add_legend(linear, columns=3)
+    return figure
+
+
+def plot_fixed_difference(curves: pd.DataFrame) -> Figure:
+    """Figure 3.2.2."""
+    widths = np.full(curves["snr"].nunique(), 1.3)
+    figure, (linear, log) = _two_panels(curves, widths, log_expit, _power_label)
+    log.set_title("Log scale")
+    best = curves.loc[curves["robust_log_odds"] == curves["robust_log_odds"].min()].iloc[0]
+    levels = best["robust"], log_expit(best["robust_log_odds"]) / np.log(10)
+    for axes, level in zip((linear, log), levels, strict=True):
+        axes.axhline(level, color="black", linestyle=":", linewidth=0.8, label="Least robust error")
+    # Whole decades, so that the axis has at least two labelled ticks.
+    log.set_ylim(bottom=np.floor(levels[1]) - 0.05)
+    add_legend(linear, columns=3)
+    return figure
+
+
+def _two_panels(
+    curves: pd.DataFrame,
+    widths: np.ndarray,
+    from_log_odds: Callable[[np.ndarray], np.ndarray],
+    tick_label: Callable[[float, int], str],
+) -> tuple[Figure, tuple[Axes, Axes]]:
+    """Draw each curve on linear axes, and on axes that count decades of `from_log_odds`.
+
+    matplotlib's own log and logit scales take the errors themselves, which round to 0 or 1.
+    """
+    figure, ((linear, scaled),) = new_figure(1, 2, height=3.5)
+    for index, (snr, curve) in enumerate(curves.groupby("snr")):
+        decades = from_log_odds(curve[["natural_log_odds", "robust_log_odds"]].to_numpy())
+        panels = {linear: curve[["natural", "robust"]].to_numpy(), scaled: decades / np.log(10)}
+        for axes, points in panels.items():
+            axes.plot(
+                *points.T,
+                color=series_colour(index),
+                linewidth=widths[index],
+                marker=_MARKERS[index % len(_MARKERS)],
+                markevery=[0, -1],
+                markersize=widths[index] + 3.5,
+                markeredgecolor="white",
+                markeredgewidth=0.5,
+                label=f"SNR = {snr:g}, SAR = {curve['sar'].iloc[0]:g}",
+            )
+    show_unit_square(linear)
+    linear.set_title("Linear scale")
+    label_errors(scaled)
+    scaled.grid()
+    for axis in (scaled.xaxis, scaled.yaxis):
+        axis.set_major_locator(MaxNLocator(6, integer=True))
+        axis.set_major_formatter(tick_label)
+    return figure, (linear, scaled)
+
+
+def _power_label(decades: float, _position: int) -> str:
+    return "1" if decades == 0 else f"$10^{{{decades:g}}}$"
+
+
+def _odds_label(decades: float, _position: int) -> str:
+    """Name the error whose odds are 10 ** decades, to two digits."""
+    if abs(decades) < 2:
+        return f"{1 / (1 + 10.0**-decades):.2g}"
+    return f"$10^{{{decades:g}}}$" if decades < 0 else f"$1 - 10^{{{-decades:g}}}$"
