@@ -11,6 +11,7 @@ def main(job: Job) -> None:
     dataset, model = load_dataset(job.inputs[0]), load_model(job.inputs[1])
     target = find_class(job.settings.get("target"), dataset.class_names)
     index, pixels = first_correct(model, dataset.test, target)
+    label = job.settings.get("dataset_label", job.inputs[0].stem)
     write_showcase(
         job.outputs[0],
         model,
@@ -20,7 +21,7 @@ def main(job: Job) -> None:
         eps=job.settings["eps"],
         steps=job.settings["steps"],
         description=f"Classifier: a network trained here ({len(dataset.class_names)} classes), on "
-        f"test image {index + 1} of {len(dataset.test):,}.",
+        f"test image {index + 1} of {len(dataset.test):,} from {label}.",
         provenance=job.provenance,
     )
 

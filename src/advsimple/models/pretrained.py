@@ -93,7 +93,8 @@ def _load_clip(weights: Path, labels: list[str]) -> tuple[nn.Module, list[str]]:
     folder = weights.parent
     if json.loads((folder / "config.json").read_bytes()).get("model_type") != "clip":
         raise ValueError("config.json does not describe CLIP")
-    clip, report = CLIPModel.from_pretrained(folder, output_loading_info=True)
+    loaded: Any = CLIPModel.from_pretrained(folder, output_loading_info=True)
+    clip, report = loaded
     # transformers would fill either gap with made-up values, and carry on.
     if report["missing_keys"]:
         raise ValueError(f"{weights.name} lacks {min(report['missing_keys'])}")

@@ -17,8 +17,8 @@ def plot_darkened_images(images: np.ndarray, radii: np.ndarray) -> Figure:
     figure, axes = new_figure(rows, columns, height=rows * row_height + _TITLE_HEIGHT)
     figure.set_layout_engine("compressed", w_pad=0.015, h_pad=0.015, wspace=0, hspace=0)
     figure.suptitle(r"The left half of each image, darkened by $\epsilon$")
-    for row, column in np.ndindex(rows, columns):
-        draw_image(axes[row, column], images[row, column])
+    for panel, image in zip(axes.flat, np.concatenate(images), strict=True):
+        draw_image(panel, image)
     for panel, radius in zip(axes[:, 0], radii, strict=True):
         panel.set_ylabel(rf"$\epsilon$ = {radius:g}/255", rotation=0, ha="right", va="center")
     return figure
