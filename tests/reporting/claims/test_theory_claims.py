@@ -46,7 +46,9 @@ def test_theorems_applied_at_the_wrong_radius_are_caught(monkeypatch):
     monkeypatch.setattr(
         sources, "nash_equilibrium", lambda problem, eps: nash_equilibrium(problem, 0.9 * eps)
     )
-    assert {"Theorem 3.3.1", "Corollary 3.3.3"} <= set(failed(sources.theory_evidence(seed=0)))
+    rng = np.random.default_rng(0)
+    evidence = [*at_the_bounds(), *sources._frontiers(rng), *sources._equilibria(rng)]
+    assert set(failed(evidence)) == {"Theorem 3.3.1", "Corollary 3.3.3"}
 
 
 def test_missing_evidence_is_an_error_and_not_a_verdict():
