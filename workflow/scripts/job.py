@@ -1,8 +1,10 @@
 """What every script shares: its command line, its log and its way of failing."""
 
 import argparse
+import hashlib
 import json
 import logging
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,13 +28,22 @@ class Job:
     def provenance(self) -> dict[str, Any]:
         return {"settings": self.settings, "code": self.code}
 
+    @property
+    def key(self) -> str:
+        """Identify the job's settings, code and inputs, so that it resumes only its own work."""
+        digest = hashlib.sha256(json.dumps(self.provenance, sort_keys=True).encode())
+        for path in self.inputs:
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()
+
 
 def run(main: Callable[[Job], None]) -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--inputs", nargs="*", type=Path, default=[])
     parser.add_argument("--outputs", nargs="+", type=Path, required=True)
     parser.add_argument("--settings", type=json.loads, default={})
-    parser.add_argument("--site", type=json.loads, default={})
+    parser.add_argument("--site", type=json.loads, default=os.environ.get("ADVSIMPLE_SITE", "{}"))
     parser.add_argument("--code", default="")
     parser.add_argument("--log", type=Path, required=True)
     given = parser.parse_args()

@@ -1,0 +1,1 @@
+"""Threat models, attacks and the evaluation that combines them."""

@@ -1,0 +1,37 @@
+"""Decoupled direction and norm (Rony et al., 2019), as an adversary to train against."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from advsimple.attacks.threat import Threat
+
+
+def ddn(network: nn.Module, images: Tensor, classes: Tensor, max_norm: float, steps: int) -> Tensor:
+    """Return each image's closest misclassified neighbour found, cut back to `max_norm`.
+
+    The paper takes 100 steps from norm 1, changing the norm by 5% in each. To work in few
+    steps, this starts at `max_norm` and spreads a total change of e^1 over them.
+    """
+    threat, x = Threat("l2"), images.flatten(1)
+    norm_change = max(0.05, 1 / steps)
+    current, best = x, x
+    radius = x.new_full((len(x), 1), max_norm)
+    best_norm = torch.full_like(radius, math.inf)
+    for step in range(steps):
+        probe = current.view(images.shape).detach().requires_grad_()
+        logits = network(probe)
+        (gradient,) = torch.autograd.grad(F.cross_entropy(logits, classes, reduction="sum"), probe)
+        fooled = (logits.argmax(1) != classes)[:, None]
+        norm = threat.size(current - x)[:, None]
+        closer = fooled & (norm < best_norm)
+        best, best_norm = torch.where(closer, current, best), torch.where(closer, norm, best_norm)
+        radius = (radius * torch.where(fooled, 1 - norm_change, 1 + norm_change)).clamp(
+            max=max_norm
+        )
+        rate = max_norm * (0.05 + 0.95 * (1 + math.cos(math.pi * step / steps)) / 2)
+        moved = current + rate * threat.unit_step(current, gradient.flatten(1))
+        current = threat.furthest(x, moved - x, radius)
+    return torch.where(best_norm.isfinite(), best, current).view(images.shape)

@@ -1,0 +1,117 @@
+"""The search for each image's nearest misclassified neighbour."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from advsimple.attacks.target import Target, margin_of
+from advsimple.attacks.threat import Threat
+
+# Each step aims this far past the linearised boundary, as a fraction of the distance.
+_OVERSHOOT = 1e-3
+# The search ends when the linearised problem promises less than this fraction.
+_PROMISE = 2e-3
+# The retreat's floor falls from the first of these to the second as the steps run out.
+_FIRST_FLOOR, _LAST_FLOOR = 0.1, 0.005
+
+
+def nearest_error(
+    target: Target,
+    threat: Threat,
+    x: Tensor,
+    y: Tensor,
+    steps: int,
+    start: Tensor,
+    first_retreat: float = 1.0,
+    enough: float = 0.0,
+) -> tuple[Tensor, Tensor]:
+    """Return the closest misclassified points found, and where the search has converged.
+
+    A step retreats part of the way to the image, then returns to the linearised boundary by the
+    shortest path in the box. A full retreat solves a linear model at once; on a curved boundary
+    the retreat shrinks until steps help. An image leaves once it is fooled within `enough`.
+    """
+    best, distance = x.clone(), x.new_full((len(x),), torch.inf)
+    active, current = torch.arange(len(x), device=x.device), start
+    retreat, last_estimate = torch.full_like(distance, first_retreat), distance.clone()
+    longest = 0.25 if threat.norm == "linf" else 0.1 * math.sqrt(x.shape[1])
+    misses, settled = torch.zeros_like(distance), torch.zeros_like(y, dtype=torch.bool)
+
+    for step in range(steps):
+        origin = x[active]
+        margin, _, direction, scale = target.descent(current, y[active], "surrogate")
+        change = current - origin
+        size, wrong = threat.size(change), margin <= 0
+        closer = wrong & (size < distance[active])
+        best[active[closer]], distance[active[closer]] = current[closer], size[closer]
+
+        # To first order: how far the boundary lies along `direction`, and from the image.
+        needed = (margin / scale).nan_to_num(0, 1e30, -1e30).clamp(-1e30, 1e30).to(x.dtype)
+        along = torch.linalg.vecdot(direction, change)
+        steepness = torch.linalg.vecdot(direction, threat.unit_step(current, direction))
+        estimate = size + needed / steepness.clamp(min=1e-12)
+        if step > 1:
+            cooling = (1 + math.cos(math.pi * step / steps)) / 2
+            retreat = retreat * torch.where(estimate < last_estimate, 1.2, 0.7)
+            retreat = retreat.clamp(
+                _LAST_FLOOR + _FIRST_FLOOR * cooling**2, _LAST_FLOOR + cooling**4
+            )
+            misses = torch.where(wrong, 0, misses + 1)
+
+        # While the boundary keeps slipping away, retreating only hinders.
+        eased = retreat * 0.5 ** (misses - 2).clamp(min=0)
+        anchor = origin + threat.shrink(change, 1 - eased[:, None])
+        gain = needed + torch.linalg.vecdot(direction, current - anchor)
+        moved, _ = threat.nearest_gain(
+            anchor, direction, gain + _OVERSHOOT * (needed + along).abs()
+        )
+        promise = distance[active] - threat.size(moved - origin)
+        converged = wrong & (promise.abs() < _PROMISE * retreat * size)
+
+        wanted = threat.size(moved - current)
+        length = wanted.clamp(max=longest).minimum(distance[active])
+        moved = threat.clip(current.lerp(moved, (length / wanted).nan_to_num(0)[:, None]))
+        settled[active] = converged
+        keep = ~converged & (distance[active] > enough) & (scale > 0)
+        if not keep.any():
+            break
+        state = active, moved, retreat, estimate, misses
+        active, current, retreat, last_estimate, misses = (
+            state if keep.all() else (tensor[keep] for tensor in state)
+        )
+    return best, settled
+
+
+def penalised_error(
+    target: Target, threat: Threat, x: Tensor, y: Tensor, steps: int, curvatures: Tensor
+) -> Tensor:
+    """Return close L2 errors of a model that bends far more along some pixels than others.
+
+    This descends margin + penalty |change|^2 / 2 with a step for each pixel that suits its
+    `curvatures` (d,), raising the penalty while the image is fooled and lowering it otherwise.
+    """
+    best, distance = x.clone(), x.new_full((len(x),), torch.inf)
+    current = previous = x
+    penalty = x.new_full((len(x), 1), 10 * float(curvatures.median()))
+    for step in range(steps):
+        margin, _, direction, scale = target.descent(current, y, "margin")
+        size, wrong = threat.size(current - x), margin <= 0
+        closer = wrong & (size < distance)
+        best[closer], distance[closer] = current[closer], size[closer]
+        factor = 1.02 + 0.3 * (1 - step / steps) ** 2
+        penalty = torch.where(wrong[:, None], penalty * factor, penalty / factor)
+        pull = direction * scale[:, None].to(x) - penalty * (current - x)
+        moved = current + pull / (penalty + curvatures) + (current - previous) / 2
+        previous, current = current, threat.clip(moved)
+    return best
+
+
+def bisect(target: Target, x: Tensor, y: Tensor, wrong: Tensor, rounds: int) -> Tensor:
+    """Return a misclassified point next to the boundary, between each image and `wrong`."""
+    low, high = x.new_zeros(len(x), 1), x.new_ones(len(x), 1)
+    for _ in range(rounds):
+        middle = (low + high) / 2
+        fooled = (margin_of(target.scores(x.lerp(wrong, middle)), y) <= 0)[:, None]
+        low, high = torch.where(fooled, low, middle), torch.where(fooled, middle, high)
+    return x.lerp(wrong, high)

@@ -1,0 +1,125 @@
+"""Threat models: an L2 or L-infinity ball, cut by the pixel box. Points are rows, (N, d)."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from advsimple.errors import InputError
+
+NORMS = ("l2", "linf")
+_MOST_FILL_ROUNDS = 60
+
+
+def fill_level(rate: Tensor, cap: Tensor, target: Tensor, tolerance: float = 1e-6) -> Tensor:
+    """Solve sum_i min(level * rate_i, cap_i) = target along the last axis; inf if out of reach.
+
+    The sum is concave and piecewise linear in the level, so Newton's method rises to the
+    solution, and meets it after a few rounds without sorting.
+    """
+    level = target / rate.sum(-1, keepdim=True)
+    level = torch.where(target > 0, level, 0)
+    largest = torch.finfo(rate.dtype).max
+    scratch = torch.empty_like(cap)
+    for _ in range(_MOST_FILL_ROUNDS):
+        spare = torch.addcmul(cap, rate, level.clamp(max=largest), value=-1, out=scratch)
+        # sign() stands in for a mask, since masked sums are several times slower.
+        filling = spare.clamp_(min=0).sign_()
+        open_rate = torch.linalg.vecdot(filling, rate)[..., None]
+        full = torch.linalg.vecdot(filling.neg_().add_(1), cap)[..., None]
+        missing = target - full
+        raised = torch.maximum(level, torch.where(missing > 0, missing / open_rate, 0))
+        settled = bool((raised <= level * (1 + tolerance)).all())
+        level = raised
+        if settled:
+            break
+    return level
+
+
+def unit_scale(vectors: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    """Split each vector into one whose largest entry is 1, and that scale (N, 1).
+
+    Dividing by the largest entry needs no guard that would shrink tiny gradients.
+    """
+    scale = vectors.abs().amax(-1, keepdim=True)
+    return (vectors / torch.where(scale > 0, scale, 1)).to(dtype), scale
+
+
+@dataclass(frozen=True)
+class Threat:
+    norm: str = "l2"
+    box: bool = True
+
+    def __post_init__(self) -> None:
+        if self.norm not in NORMS:
+            raise InputError(f"norm must be 'l2' or 'linf', not {self.norm!r}")
+
+    def size(self, change: Tensor) -> Tensor:
+        return change.norm(dim=-1) if self.norm == "l2" else change.abs().amax(-1)
+
+    def clip(self, x: Tensor) -> Tensor:
+        return x.clamp(0, 1) if self.box else x
+
+    def room(self, x: Tensor, direction: Tensor) -> Tensor:
+        """Return how far each pixel can move along `direction`; zero where that is zero."""
+        sign = direction.sign()
+        if not self.box:
+            return sign.abs_().mul_(1e9)
+        return sign.abs().mul_(0.5).addcmul_(sign, 0.5 - x).clamp_(min=0)
+
+    def unit_step(self, x: Tensor, direction: Tensor) -> Tensor:
+        """Return the steepest step of size 1 along `direction` that the box does not block."""
+        free = direction * self.room(x, direction).sign_()
+        if self.norm == "linf":
+            return free.sign_()
+        free, _ = unit_scale(free, x.dtype)
+        return free / free.norm(dim=-1, keepdim=True).clamp(min=1)
+
+    def project(self, x: Tensor, proposal: Tensor, eps: float) -> Tensor:
+        """Return the allowed point nearest to `proposal`."""
+        change = proposal - x
+        if self.norm == "linf":
+            return self.clip(x + change.clamp_(-eps, eps))
+        shrink = self._l2_level(x, change, eps).clamp(max=1)
+        return self.clip(torch.addcmul(x, change, shrink))
+
+    def furthest(self, x: Tensor, direction: Tensor, eps: float | Tensor) -> Tensor:
+        """Return the allowed point that maximises its product with `direction`."""
+        if self.norm == "linf":
+            return self.clip(x + eps * direction.sign().to(x.dtype))
+        direction, _ = unit_scale(direction, x.dtype)
+        return self.clip(torch.addcmul(x, direction, self._l2_level(x, direction, eps)))
+
+    def nearest_gain(self, x: Tensor, direction: Tensor, gain: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the nearest z in the box with direction . (z - x) >= gain, and if one exists."""
+        direction, scale = unit_scale(direction, x.dtype)
+        step = direction if self.norm == "l2" else direction.sign()
+        gain = torch.where(gain[:, None] > 0, gain[:, None] / scale, 0).to(x.dtype)
+        cap = self.room(x, direction).mul_(direction.abs())
+        level = fill_level(direction * step, cap, gain, _tolerance(x))
+        return self.clip(torch.addcmul(x, step, _finite(level))), level[:, 0].isfinite()
+
+    def shrink(self, change: Tensor, factor: Tensor) -> Tensor:
+        """Return the nearest change whose size is `factor` (N, 1) times as large."""
+        if self.norm == "l2":
+            return change * factor
+        limit = self.size(change)[:, None] * factor
+        return change.clamp(-limit, limit)
+
+    def random_point(self, x: Tensor, eps: float, generator: torch.Generator) -> Tensor:
+        noise = torch.randn(x.shape, generator=generator).to(x)
+        return self.furthest(x, noise, eps)
+
+    def _l2_level(self, x: Tensor, direction: Tensor, eps: float | Tensor) -> Tensor:
+        target = x.new_ones(*direction.shape[:-1], 1) * eps**2
+        cap = self.room(x, direction).square_()
+        return _finite(fill_level(direction.square(), cap, target, _tolerance(x)).sqrt())
+
+
+def _finite(level: Tensor) -> Tensor:
+    return level.clamp(max=math.sqrt(torch.finfo(level.dtype).max))
+
+
+def _tolerance(x: Tensor) -> float:
+    return 1e-12 if x.dtype == torch.float64 else 1e-4

@@ -1,0 +1,1 @@
+"""Margins (section 4.4) and certificates."""

@@ -1,0 +1,59 @@
+"""The three margins of section 4.4. Each is negative where an image is misclassified."""
+
+import torch
+from torch import Tensor, nn
+
+from advsimple.attacks.minimal import bisect
+from advsimple.attacks.target import Target, evaluation_mode
+from advsimple.attacks.threat import Threat
+from advsimple.models.network import NetworkClassifier, last_layer
+
+_MOST_STEPS, _STEPS_TO_BOUNDARY, _BISECTIONS = 200, 4, 12
+
+
+def functional_margin(model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
+    """Return y f(x), Equation 4.4.1."""
+    with evaluation_mode(model):
+        return Target(model, x.shape[1:]).scores(x.flatten(1)).double() * y
+
+
+def geometric_margin(model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
+    """Return y f(x) / |w|, Equation 4.4.3."""
+    return functional_margin(model, x, y) / weight_norms(model, x)
+
+
+def weight_norms(model: nn.Module, x: Tensor) -> Tensor:
+    """Return |w| for each image. A network's w separates its leading class on each side."""
+    if not isinstance(model, NetworkClassifier):
+        norm = model.weight_norm()  # type: ignore[operator]
+        return x.new_full((len(x),), norm, dtype=torch.float64)
+    with evaluation_mode(model):
+        logits = Target(model.network, x.shape[1:]).scores(x.flatten(1))
+    rows = last_layer(model).weight.detach()[model.winners(logits)]
+    return (rows[:, 0] - rows[:, 1]).norm(dim=1).double()
+
+
+def data_margin(model: nn.Module, x: Tensor, y: Tensor, box: bool = True) -> Tensor:
+    """Return Equation 4.4.5 as Figure 4.5.1 approximates it: PGD stopped early, then bisection.
+
+    It bounds the true margin's size from above, and is infinite where no label flips.
+    """
+    target, threat, origin = Target(model, x.shape[1:]), Threat("l2", box), x.flatten(1)
+    with evaluation_mode(model), torch.no_grad():
+        predicted = torch.where(target.scores(origin) > 0, 1, -1)
+        current, active = origin.clone(), torch.arange(len(x), device=x.device)
+        for step in range(_MOST_STEPS):
+            margin, _, direction, scale = target.descent(
+                current[active], predicted[active], "surrogate"
+            )
+            if step == 0:
+                linearised = (margin.abs() / scale / direction.norm(dim=1)).nan_to_num(0).to(x)
+                stride = (linearised / _STEPS_TO_BOUNDARY).clamp(1e-3, 0.25)[:, None]
+            active, direction = active[margin > 0], direction[margin > 0]
+            if not len(active):
+                break
+            moved = current[active] + stride[active] * threat.unit_step(current[active], direction)
+            current[active] = threat.clip(moved)
+        size = threat.size(bisect(target, origin, predicted, current, _BISECTIONS) - origin)
+        size[active] = torch.inf
+    return size.double() * predicted * y

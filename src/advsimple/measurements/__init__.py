@@ -1,0 +1,1 @@
+"""The per-example measurements from which every table and figure is drawn."""

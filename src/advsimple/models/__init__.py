@@ -1,0 +1,1 @@
+"""Classifiers: modules from images in [0, 1] to scores."""

@@ -1,0 +1,73 @@
+"""Linear classifiers on random Fourier features (Rahimi and Recht, 2007)."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from advsimple.kernels import TILE_ROWS, tiles
+from advsimple.models.base import AnalyticClassifier
+
+
+def draw_features(
+    kernel: str, sigma: float | None, pixels: int, count: int, generator: torch.Generator
+) -> tuple[Tensor, Tensor]:
+    """Return frequencies (count, pixels) and phases whose features approximate `kernel`.
+
+    `laplace_l1` is exp(-|x - x'|_1 / sigma), which TensorFlow's "laplacian" layer approximates.
+    The default bandwidth is the diameter of the pixel box in the kernel's own norm.
+    """
+    frequencies = torch.randn(count, pixels, generator=generator)
+    if kernel == "rbf":
+        frequencies *= math.sqrt(2)
+    elif kernel == "laplace":
+        frequencies /= torch.randn(count, 1, generator=generator).abs().clamp(min=1e-9)
+    else:
+        frequencies.cauchy_(generator=generator)
+    frequencies /= sigma or (pixels if kernel == "laplace_l1" else math.sqrt(pixels))
+    return frequencies, 2 * math.pi * torch.rand(count, generator=generator)
+
+
+def embed(points: Tensor, frequencies: Tensor, phases: Tensor) -> Tensor:
+    return torch.addmm(phases, points, frequencies.T).cos_().mul_(math.sqrt(2 / len(phases)))
+
+
+class FeatureClassifier(AnalyticClassifier):
+    kind = "features"
+    frequencies: Tensor
+    phases: Tensor
+    weight: Tensor
+    bias: Tensor
+
+    def __init__(
+        self, frequencies: Tensor, phases: Tensor, weight: Tensor, bias: Tensor | float
+    ) -> None:
+        super().__init__()
+        self.pixels = frequencies.shape[1]
+        self.register_buffer("frequencies", frequencies)
+        self.register_buffer("phases", phases)
+        self.register_buffer("weight", weight.detach().double())
+        self.register_buffer("bias", torch.as_tensor(bias, dtype=torch.float64).to(weight.device))
+
+    @property
+    def amplitudes(self) -> Tensor:
+        """The score is the bias plus amplitudes . cos(frequencies x + phases)."""
+        return self.weight.double() * math.sqrt(2 / len(self.weight))
+
+    def _evaluate(self, points: Tensor, gradient: bool) -> tuple[Tensor, Tensor | None]:
+        frequencies, amplitudes = self.frequencies.to(points), self.amplitudes
+        score = self.bias.double().repeat(len(points))
+        slope = torch.empty_like(points) if gradient else None
+        for rows in tiles(0, len(points), TILE_ROWS):
+            angles = torch.addmm(self.phases.to(points), points[rows], frequencies.T)
+            score[rows] += angles.cos().double() @ amplitudes
+            if slope is not None:
+                slope[rows] = angles.sin_().mul_(-amplitudes.to(points)) @ frequencies
+        return score, slope
+
+    def pixel_curvatures(self) -> Tensor:
+        """Bound the score's second derivative along each pixel."""
+        return self.amplitudes.abs().to(self.frequencies) @ self.frequencies.square()
+
+    def weight_norm(self) -> float:
+        return float(self.weight.norm())

@@ -1,0 +1,35 @@
+"""Opening a stored model of any kind."""
+
+from pathlib import Path
+
+import torch
+
+from advsimple.errors import InputError
+from advsimple.models.base import Storable
+from advsimple.models.features import FeatureClassifier
+from advsimple.models.kernel import KernelClassifier
+from advsimple.models.linear import LinearClassifier
+from advsimple.models.network import NetworkClassifier
+from advsimple.storage.arrays import read_arrays
+
+_CLASSES = (LinearClassifier, KernelClassifier, FeatureClassifier, NetworkClassifier)
+_KINDS: dict[str, type[Storable]] = {kind.kind: kind for kind in _CLASSES}
+
+
+def load_model(path: str | Path, *, run_factory: bool = False) -> Storable:
+    """Return the stored model, on the CPU and in eval mode.
+
+    A user's own module is rebuilt by the Python file that it names, and only with `run_factory`.
+    """
+    arrays, header = read_arrays(path)
+    if header.get("kind") not in _KINDS:
+        raise InputError(f"{path} is an advsimple artifact, but not a model")
+    factory = header["model"].get("origin", {}).get("factory")
+    if factory and not run_factory:
+        raise InputError(
+            f"opening {path} runs {factory}. If you trust that, pass run_factory=True."
+        )
+    state = {name: torch.from_numpy(array) for name, array in arrays.items()}
+    model = _KINDS[header["kind"]].restore(header["model"], state)
+    model.report = header["report"]
+    return model.eval()

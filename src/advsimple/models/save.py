@@ -1,0 +1,16 @@
+"""Writing a model to a safetensors file."""
+
+from pathlib import Path
+from typing import Any
+
+from advsimple.errors import InputError
+from advsimple.models.base import Storable
+from advsimple.storage.arrays import write_arrays
+
+
+def save_model(model: Storable, path: str | Path, provenance: dict[str, Any] | None = None) -> None:
+    if not isinstance(model, Storable):
+        raise InputError(f"save_model takes advsimple's own models, not {type(model).__name__}")
+    arrays = {name: tensor.cpu().numpy() for name, tensor in model.state_dict().items()}
+    facts = {"kind": model.kind, "model": model.describe(), "report": model.report}
+    write_arrays(Path(path).expanduser(), arrays, {**(provenance or {}), **facts})

@@ -1,0 +1,1 @@
+"""SVM solvers, robust losses and network training."""

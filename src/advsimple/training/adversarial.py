@@ -1,0 +1,86 @@
+"""Adversarial training of a linear layer on fixed features (section 4.6.1)."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from advsimple.data.dataset import Examples
+from advsimple.kernels import RBF
+from advsimple.models.base import AnalyticClassifier
+from advsimple.models.features import FeatureClassifier, draw_features
+from advsimple.models.kernel import KernelClassifier
+from advsimple.models.linear import LinearClassifier
+from advsimple.storage.checkpoint import Checkpoint
+from advsimple.training.centres import bandwidth, class_centres, whitening
+from advsimple.training.loop import Batch, descend
+from advsimple.training.robust_loss import warmed_radius, worst_points
+
+LOSSES: dict[str, Callable[[Tensor], Tensor]] = {
+    "hinge": lambda margin: F.relu(1 - margin),
+    # Giving up on hopeless images costs little, so they cannot drag w to zero.
+    "bounded": lambda margin: torch.sigmoid(-margin) + 0.02 * F.softplus(-margin),
+}
+
+Features = Callable[[Tensor], Tensor]
+Builder = Callable[[Tensor, Tensor], AnalyticClassifier]
+
+
+def train_adversarially(
+    examples: Examples, settings: dict[str, Any], checkpoint: Checkpoint | None = None
+) -> AnalyticClassifier:
+    """Minimise Equation 4.6.1, or the same with a bounded loss in place of the hinge."""
+    features, mixing, build = _BASES[settings["basis"]](examples, settings)
+    head = nn.ParameterDict({"v": torch.zeros_like(mixing[0]), "b": mixing.new_zeros(())})
+
+    def loss(batch: Batch) -> Tensor:
+        x, y, weight = batch.images.flatten(1), batch.signs, mixing @ head["v"]
+        eps, fixed = warmed_radius(settings["eps"], batch.progress), weight.detach()
+        attacked = worst_points(lambda z: features(z) @ fixed, x, y, eps, settings["steps"])
+        return LOSSES[settings["loss"]](y * (features(attacked) @ weight + head["b"])).mean()
+
+    optimizer = torch.optim.Adam(head.parameters(), settings["rate"], betas=(0.9, 0.99))
+    descend(head, [optimizer], loss, examples, settings, checkpoint)
+    return build((mixing @ head["v"]).detach(), head["b"].detach().double()).eval()
+
+
+def _data_basis(examples: Examples, settings: dict[str, Any]) -> tuple[Features, Tensor, Builder]:
+    centres, _ = class_centres(examples, settings["centres"])
+    kernel = RBF(bandwidth(examples, settings["width"]))
+    squares = centres.square().sum(1)
+
+    def features(x: Tensor) -> Tensor:
+        distances = torch.addmm(squares, x, centres.T, alpha=-2) + x.square().sum(1, keepdim=True)
+        return (distances / -(kernel.sigma**2)).exp()
+
+    mixing = whitening(kernel, centres).float()
+    return features, mixing, lambda alpha, bias: KernelClassifier(kernel, centres, alpha, bias)
+
+
+def _random_basis(examples: Examples, settings: dict[str, Any]) -> tuple[Features, Tensor, Builder]:
+    count, device = settings["centres"], examples.pixels.device
+    sigma, pixels = bandwidth(examples, settings["width"]), examples.pixels[0].numel()
+    generator = torch.Generator().manual_seed(settings["seed"])
+    frequencies, phases = (
+        drawn.to(device) for drawn in draw_features("rbf", sigma, pixels, count, generator)
+    )
+
+    def features(x: Tensor) -> Tensor:
+        return torch.addmm(phases, x, frequencies.T).cos() * (2 / count) ** 0.5
+
+    mixing = torch.eye(count, device=device)
+    return features, mixing, lambda w, bias: FeatureClassifier(frequencies, phases, w, bias)
+
+
+def _pixel_basis(examples: Examples, settings: dict[str, Any]) -> tuple[Features, Tensor, Builder]:
+    """The linear kernel, on the leading principal directions of the images."""
+    sample = examples[: 10 * settings["centres"]].images().flatten(1)
+    mean = sample.mean(0)
+    _, directions = torch.linalg.eigh(torch.cov(sample.T))
+    mixing = directions[:, -settings["centres"] :].contiguous() / bandwidth(examples, 1.0)
+    return lambda x: x - mean, mixing, lambda w, bias: LinearClassifier(w, bias - w @ mean)
+
+
+_BASES = {"data": _data_basis, "random_features": _random_basis, "pixels": _pixel_basis}

@@ -1,0 +1,132 @@
+"""The minibatch loop behind every model that is trained by gradient descent."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from advsimple.data.dataset import Examples
+from advsimple.errors import InputError
+from advsimple.progress import Progress
+from advsimple.storage.checkpoint import Checkpoint
+
+_WARM_UP = 0.1
+
+
+@dataclass(frozen=True)
+class Batch:
+    images: Tensor
+    classes: Tensor
+    signs: Tensor
+    # The share of training that is done, from 0 to 1.
+    progress: float
+    generator: torch.Generator
+
+
+def step_count(examples: int, settings: dict[str, Any]) -> int:
+    return max(1, round(settings["epochs"] * _batches_per_epoch(examples, settings)))
+
+
+def descend(
+    module: nn.Module,
+    optimizers: Sequence[torch.optim.Optimizer],
+    loss: Callable[[Batch], Tensor],
+    examples: Examples,
+    settings: dict[str, Any],
+    checkpoint: Checkpoint | None = None,
+    after_step: Callable[[int], None] = lambda steps_done: None,
+) -> None:
+    """Minimise `loss`, with a rate that rises and then falls linearly.
+
+    All randomness derives from the seed and the step, so a resumed run equals an unbroken one.
+    """
+    steps = step_count(len(examples), settings)
+    per_epoch, size = _batches_per_epoch(len(examples), settings), settings["batch_size"]
+    groups = [(group, group["lr"]) for optimizer in optimizers for group in optimizer.param_groups]
+    first = _resume(module, optimizers, checkpoint)
+    progress = Progress("training")
+    for step in range(first, steps):
+        epoch, position = divmod(step, per_epoch)
+        if position == 0 or step == first:
+            order = torch.randperm(len(examples), generator=_generator(settings["seed"], 0, epoch))
+        chosen = examples[order[position * size : (position + 1) * size]]
+        generator = _generator(settings["seed"], 1, step)
+        images = augment(chosen.images(), settings["shift"], settings["flip"], generator)
+        done = (step + 0.5) / steps
+        for group, peak in groups:
+            group["lr"] = peak * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+        value = loss(Batch(images, chosen.classes, chosen.signs(), done, generator))
+        value.backward()
+        for optimizer in optimizers:
+            optimizer.step()
+            optimizer.zero_grad()
+        if step % 20 == 0 or step == steps - 1:
+            if not value.isfinite():
+                raise InputError(f"training diverged at step {step}. Lower this model's rate.")
+            progress.report(f"step {step + 1} of {steps}, loss {value.item():.4f}")
+        after_step(step + 1)
+        if checkpoint is not None and checkpoint.due():
+            checkpoint.save(_snapshot(module, optimizers, step + 1))
+
+
+def augment(images: Tensor, shift: int, flip: bool, generator: torch.Generator) -> Tensor:
+    """Shift each image by up to `shift` pixels, repeating its edge, and mirror half of them."""
+    if not shift and not flip:
+        return images
+    count, _, height, width = images.shape
+    offsets = torch.randint(-shift, shift + 1, (2, count, 1), generator=generator)
+    rows = (torch.arange(height) + offsets[0]).clamp(0, height - 1)
+    columns = (torch.arange(width) + offsets[1]).clamp(0, width - 1)
+    if flip:
+        mirrored = torch.rand(count, 1, generator=generator) < 0.5
+        columns = torch.where(mirrored, columns.flip(1), columns)
+    source = (rows[:, :, None] * width + columns[:, None, :]).view(count, 1, -1).to(images.device)
+    return images.flatten(2).gather(2, source.expand(-1, images.shape[1], -1)).view(images.shape)
+
+
+def _batches_per_epoch(examples: int, settings: dict[str, Any]) -> int:
+    return max(1, examples // settings["batch_size"])
+
+
+def _generator(*entropy: int) -> torch.Generator:
+    return torch.Generator().manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
+
+
+def _snapshot(
+    module: nn.Module, optimizers: Sequence[torch.optim.Optimizer], step: int
+) -> dict[str, np.ndarray]:
+    tensors = {f"module/{name}": value for name, value in module.state_dict().items()}
+    for number, optimizer in enumerate(optimizers):
+        for parameter, state in optimizer.state_dict()["state"].items():
+            tensors |= {f"{number}/{parameter}/{name}": value for name, value in state.items()}
+    return {"step": np.array(step)} | {name: t.cpu().numpy() for name, t in tensors.items()}
+
+
+def _resume(
+    module: nn.Module, optimizers: Sequence[torch.optim.Optimizer], checkpoint: Checkpoint | None
+) -> int:
+    arrays = checkpoint.load() if checkpoint is not None else None
+    if arrays is None:
+        return 0
+
+    def under(prefix: str) -> dict[str, Tensor]:
+        names = [name for name in arrays if name.startswith(prefix)]
+        return {name.removeprefix(prefix): torch.from_numpy(arrays[name]) for name in names}
+
+    module.load_state_dict(under("module/"))
+    for number, optimizer in enumerate(optimizers):
+        parameters = [p for group in optimizer.param_groups for p in group["params"]]
+        for index, parameter in enumerate(parameters):
+            # Fused optimizers need their state laid out in memory as the parameter is.
+            optimizer.state[parameter] = {
+                name: (
+                    torch.empty_like(parameter).copy_(value)
+                    if value.shape == parameter.shape
+                    else value.to(parameter.device)
+                )
+                for name, value in under(f"{number}/{index}/").items()
+            }
+    return int(arrays["step"])

@@ -1,0 +1,111 @@
+"""The margin-bound loss (section 4.6.2) and the regularised loss (4.6.3), by the SVM path.
+
+With H the mean hinge loss and u = (w, b) / (1 + delta |w|), Equation 4.6.2 equals
+H(u) / (1 - delta |u|). Its minimiser has the least H for its norm, so it is an SVM: both losses
+are minimised on the path of SVMs over C, which starts at the constant classifier.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from advsimple.attacks.evaluate import evaluate
+from advsimple.data.dataset import Examples
+from advsimple.kernels import RBF, Basis, Kernel, Linear
+from advsimple.models.kernel import KernelClassifier
+from advsimple.models.linear import LinearClassifier, majority_classifier
+from advsimple.training.centres import bandwidth, class_centres, whitening
+from advsimple.training.dual import DualSolver, Solution
+from advsimple.training.svm import MAX_ROUNDS, SVM, TOLERANCE, linear_from_dual, make_gram
+
+_IMAGES_AT_ONCE = 4096
+
+
+def margin_bound_losses(hinge: np.ndarray, norm: np.ndarray, delta: float) -> np.ndarray:
+    """Return Equation 4.6.2 at the multiple of each path point that has the same hinges active."""
+    return np.where(delta * norm < 1, hinge / (1 - delta * norm).clip(min=1e-12), np.inf)
+
+
+def train_on_path(
+    train: Examples, validation: Examples, settings: dict[str, Any], memory_gb: float
+) -> SVM:
+    """Return the path's model that `radius_factors`, or else C itself, picks on validation."""
+    linear = settings["kernel"] == "linear"
+    kernel: Kernel = Linear() if linear else RBF(bandwidth(train, settings["width"]))
+    solver_kernel, points, build = _feature_space(kernel, train, settings["centres"])
+    signs = train.signs().cpu().numpy()
+    dual = DualSolver(make_gram(solver_kernel, points, memory_gb), signs, TOLERANCE, MAX_ROUNDS)
+    unit = 1 / float(dual.gram.diagonal.sum())
+
+    models: list[SVM] = [majority_classifier(train.signs(), train.pixels[0].numel())]
+    minority = min((signs > 0).mean(), (signs < 0).mean())
+    path: list[dict[str, Any]] = [{"C": 0.0, "weight_norm": 0.0, "hinge": 2 * minority}]
+    for value in sorted(settings["C"]):
+        solution = dual.solve(value * unit)
+        hinge = (1 - signs * solution.scores).clip(min=0).mean()
+        path.append(solution.summary() | {"hinge": hinge})
+        models.append(build(solution))
+    for model, point in zip(models, path, strict=True):
+        images, labels = validation.images(), validation.signs()
+        result = evaluate(model, images, labels, eps=settings["eps"], attack="pgd")
+        point |= {"validation": result.natural_accuracy, "validation_pgd": result.robust_accuracy}
+
+    def delta(eps: float) -> float:
+        return float(kernel.feature_distance(torch.tensor(eps))) if isinstance(kernel, RBF) else eps
+
+    hinges, norms = (np.array([point[key] for point in path]) for key in ("hinge", "weight_norm"))
+    radii = [factor * settings["eps"] for factor in settings["radius_factors"]]
+    picks = [int(margin_bound_losses(hinges, norms, delta(eps)).argmin()) for eps in radii]
+    # Section 4.6.3 has no constant on its path: any positive C gives some w.
+    chosen = max(picks or range(1, len(path)), key=lambda index: path[index]["validation_pgd"])
+    model = models[chosen]
+    model.report = {
+        **path[chosen],
+        "path": path,
+        "radii": [{"eps": eps, "C": path[i]["C"]} for eps, i in zip(radii, picks, strict=True)],
+        "class_signal": _class_signal(dual, signs),
+        "delta": delta(settings["eps"]),
+    }
+    return model.eval()
+
+
+def _class_signal(dual: DualSolver, signs: np.ndarray) -> float:
+    """Return half the distance between the classes' mean embeddings.
+
+    If that is at most delta, the constant classifier minimises the margin-bound loss.
+    """
+    weights = np.where(signs > 0, 1 / (signs > 0).sum(), -1 / (signs < 0).sum())
+    on_device = torch.from_numpy(weights).to(dual.gram.points.device)
+    products = dual.gram.row_sum(torch.arange(len(signs), device=on_device.device), on_device)
+    return float((on_device @ products).clamp(min=0).sqrt()) / 2
+
+
+def _feature_space(
+    kernel: Kernel, train: Examples, centre_count: int | None
+) -> tuple[Kernel, Tensor, Callable[[Solution], SVM]]:
+    """Return the problem that the solver sees, and the way back from its solutions to models."""
+    if isinstance(kernel, Linear):
+        pixels = train.images().flatten(1)
+        return kernel, pixels, lambda found: linear_from_dual(pixels, found.beta, found.bias)
+    if centre_count is None:
+        points = train.images().flatten(1)
+
+        def exact(found: Solution) -> SVM:
+            beta = torch.from_numpy(found.beta).to(points.device)
+            return KernelClassifier(kernel, points, beta, found.bias)
+
+        return kernel, points, exact
+
+    centres, _ = class_centres(train, centre_count)
+    basis, mixing = Basis(kernel, centres), whitening(kernel, centres)
+    blocks = (train[i : i + _IMAGES_AT_ONCE] for i in range(0, len(train), _IMAGES_AT_ONCE))
+    features = torch.cat([basis.values(b.images().flatten(1)) @ mixing.float() for b in blocks])
+
+    def restricted(found: Solution) -> SVM:
+        layer: LinearClassifier = linear_from_dual(features, found.beta, found.bias)
+        return KernelClassifier(kernel, centres, mixing @ layer.weight, layer.bias)
+
+    return Linear(), features, restricted

@@ -1,0 +1,88 @@
+"""Section 5.1: adversarial retraining of a network, or of its last layer alone."""
+
+import copy
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from advsimple.attacks.evaluate import evaluate
+from advsimple.data.dataset import Examples
+from advsimple.models.network import last_layer
+from advsimple.storage.checkpoint import Checkpoint
+from advsimple.training.loop import descend, step_count
+from advsimple.training.network import (
+    CLEAN_SHARE,
+    fit_first_layer,
+    network_loss,
+    network_optimizers,
+)
+
+
+class Retraining(nn.Module):
+    """The network, its best version so far and its history, which are checkpointed together.
+
+    `correct` and `robust` are (evaluations, images), over the probe images of all splits in turn.
+    """
+
+    correct: Tensor
+    robust: Tensor
+
+    def __init__(self, network: nn.Module, steps: list[int], probes: dict[str, Examples]) -> None:
+        super().__init__()
+        self.network, self.chosen = network, copy.deepcopy(network).eval()
+        self.steps, self.probes = steps, probes
+        self.splits = [split for split, examples in probes.items() for _ in range(len(examples))]
+        for name in ("correct", "robust"):
+            self.register_buffer(name, torch.zeros(len(steps), len(self.splits), dtype=torch.bool))
+
+    @property
+    def chosen_index(self) -> int:
+        """The first evaluation with the best robust accuracy on validation."""
+        validation = torch.tensor([split == "validation" for split in self.splits])
+        return int(self.robust[:, validation].sum(1).argmax())
+
+    def record(self, step: int, norm: str, eps: float) -> None:
+        if step not in self.steps:
+            return
+        images = torch.cat([probe.images() for probe in self.probes.values()])
+        classes = torch.cat([probe.classes for probe in self.probes.values()])
+        result = evaluate(self.network, images, classes, norm, eps=eps, attack="pgd")
+        index = self.steps.index(step)
+        self.correct[index], self.robust[index] = result.correct.cpu(), result.robust.cpu()
+        if self.chosen_index == index:
+            self.chosen.load_state_dict(self.network.state_dict())
+
+
+def retrain(
+    network: nn.Module,
+    train: Examples,
+    probes: dict[str, Examples],
+    settings: dict[str, Any],
+    checkpoint: Checkpoint | None = None,
+) -> Retraining:
+    frozen = settings["last_layer_only"]
+    trained = last_layer(network) if frozen else network
+    network.requires_grad_(False)
+    trained.requires_grad_(True)
+    if settings["reinitialised"]:
+        torch.manual_seed(settings["seed"])
+        for module in trained.modules():
+            if callable(reset := getattr(module, "reset_parameters", None)):
+                reset()
+    if not frozen:
+        fit_first_layer(network, train, settings)
+
+    total, count = step_count(len(train), settings), settings["evaluations"]
+    run = Retraining(network, sorted({total * k // count for k in range(count + 1)}), probes)
+    optimizers = network_optimizers(network, settings)
+    # In eval mode throughout, batch normalisation keeps the embedding's statistics too.
+    clean_share = 0.0 if frozen else CLEAN_SHARE
+    loss = network_loss(network, settings, frozen_statistics=frozen, clean_share=clean_share)
+
+    def record(step: int) -> None:
+        run.record(step, settings["norm"], settings["eps"])
+
+    record(0)
+    descend(run, optimizers, loss, train, settings, checkpoint, after_step=record)
+    return run.eval()

@@ -1,0 +1,54 @@
+"""Sequential minimal optimisation on one small block of the SVM dual."""
+
+import numpy as np
+from scipy.linalg.blas import daxpy
+from torch import Tensor
+
+
+def improve_block(
+    gram: Tensor,
+    beta: np.ndarray,
+    residual: np.ndarray,
+    bounds: tuple[np.ndarray, np.ndarray],
+    tolerance: float,
+    most_steps: int,
+) -> np.ndarray:
+    """Return better coefficients with the same sum, choosing pairs as libsvm does (Fan et al.).
+
+    `beta` is y alpha, and `residual` is y - K beta. The block is optimal when no coefficient
+    that can rise has a larger residual than one that can fall.
+    """
+    gram = gram.double()
+    diagonal = gram.diagonal()
+    floor = 1e-12 * max(float(diagonal.max()), 1e-30)
+    weights = (diagonal[:, None] + diagonal).sub_(gram, alpha=2).clamp_(min=floor).rsqrt_()
+    # Lists of rows and of floats, because indexing an array costs as much as adding two rows.
+    rows, pair_weights = list(gram.cpu().numpy()), list(weights.cpu().numpy())
+    values, lower, upper = beta.tolist(), bounds[0].tolist(), bounds[1].tolist()
+    cannot_rise = np.where(beta < bounds[1], 0.0, -np.inf)
+    cannot_fall = np.where(beta > bounds[0], 0.0, np.inf)
+    residual, work = residual.copy(), np.empty_like(residual)
+    add, subtract, multiply, size = np.add, np.subtract, np.multiply, len(residual)
+
+    for step in range(most_steps):
+        i = add(residual, cannot_rise, work).argmax()
+        top = work.item(i)
+        subtract(top, add(residual, cannot_fall, work), work)
+        if step % 8 == 0 and not work.max() >= tolerance:
+            break
+        j = multiply(work, pair_weights[i], work).argmax()
+        gain = work.item(j)
+        if not gain > 0:
+            break
+        room_i, room_j = upper[i] - values[i], values[j] - lower[j]
+        move = min(gain * pair_weights[i].item(j), room_i, room_j)
+        cannot_fall[i] = cannot_rise[j] = 0.0
+        values[i] += move
+        values[j] -= move
+        if move == room_i:
+            values[i], cannot_rise[i] = upper[i], -np.inf
+        if move == room_j:
+            values[j], cannot_fall[j] = lower[j], np.inf
+        daxpy(rows[i], residual, size, -move)
+        daxpy(rows[j], residual, size, move)
+    return np.array(values)
