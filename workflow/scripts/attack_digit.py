@@ -8,7 +8,9 @@ from advsimple.models.load import load_model
 
 
 def main(job: Job) -> None:
-    dataset, model = load_dataset(job.inputs[0]), load_model(job.inputs[1])
+    dataset, stored = load_dataset(job.inputs[0]), load_model(job.inputs[1], run_factory=True)
+    # The attack is on all the classes, not on the two sides that the stored model scores.
+    model = stored.get_submodule("network")
     target = find_class(job.settings.get("target"), dataset.class_names)
     index, pixels = first_correct(model, dataset.test, target)
     label = job.settings.get("dataset_label", job.inputs[0].stem)

@@ -64,7 +64,7 @@ def _attack_block(
     )
     plain = result = evaluate(model, x, y, eps=eps, attack="pgd")
     if strong:
-        effort = {"steps": settings["steps"], "restarts": settings["restarts"]}
+        effort = {"steps": settings["attack_steps"], "restarts": settings["restarts"]}
         seed = settings["seed"] * len(test) + rows.start
         result = evaluate(model, x, y, eps=eps, distances=searched, seed=seed, **effort)
     robust = plain.robust & result.robust

@@ -1,0 +1,27 @@
+import sys
+from pathlib import Path
+
+from snakemake.utils import min_version
+
+min_version("9.0")
+
+ROOT = Path(workflow.basedir)
+# A checkout runs its own library, installed or not.
+sys.path.insert(0, str(ROOT / "src"))
+
+
+include: "workflow/rules/common.smk"
+include: "workflow/rules/data.smk"
+include: "workflow/rules/models.smk"
+include: "workflow/rules/measurements.smk"
+include: "workflow/rules/reporting.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        [path for paths in TARGETS.values() for path in paths],
+
+
+onsuccess:
+    print(closing_words(), file=sys.stderr)

@@ -1,0 +1,11 @@
+# All of MNIST and CIFAR-10, with networks trained here.
+models:
+  natural_nn:
+    per_dataset: {cifar10: {epochs: 6}}
+  robust_nn:
+    per_dataset: {mnist: {widths: [32, 64, 256], epochs: 3}}
+  certified_centres:
+    epochs: 12
+    strongest_size: all
+    per_dataset: {mnist: {centres: 2000}}
+  learned_centres: {strongest_size: all}

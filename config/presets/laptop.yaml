@@ -1,0 +1,20 @@
+# Subsets of official MNIST and CIFAR-10. The robust kernel models train on all of both.
+train_size: 8000
+validation_size: 1000
+test_size: 1000
+strongest_size: 250
+distance_size: 250
+attack_steps: 50
+restarts: 2
+methods:
+  adversarial: {centres: 500, epochs: 1}
+models:
+  natural_nn:
+    train_size: 20000
+    epochs: 2
+    per_dataset: {cifar10: {widths: [32, 64], epochs: 3}}
+  robust_nn: {train_size: 20000, epochs: 2}
+  learned_centres: {epochs: 1}
+  certified_centres: {test_size: all}
+margin_study: {train_size: 1500, size: 100}
+table_5_1: {train_size: 20000, epochs: 0.3, scratch_epochs: 1.5, curve_size: 150, strongest_size: 150}
