@@ -29,7 +29,7 @@ methods:
   svm: {kernel: rbf, sigma: null, degree: 2, C: [1, 10, 100]}
   random_features: {kernel: rbf, sigma: null, features: 2048, C: [1, 10, 100]}
   perceptron: {epochs: 5}
-  logistic: {C: [0.3, 3, 30]}
+  logistic: {C: [0.3, 3]}
   constant: {}
   network:
     architecture: lenet
@@ -63,7 +63,7 @@ methods:
     centres: 500
     width: 0.4
     eps: null
-    C: [3, 10, 30, 100, 1000, 10000]
+    C: [3, 10, 30, 300, 3000]
     radius_factors: []
     validation_size: 500
   prototypes:
@@ -123,7 +123,7 @@ models:
     method: path
     label: Linear, margin bound (4.6.2)
     kernel: linear
-    C: [3, 10, 30, 100]
+    C: [3, 30, 300]
     radius_factors: [1]
   margin_bound:
     <<: *robust
@@ -143,6 +143,7 @@ models:
     basis: pixels
     loss: bounded
     centres: 500
+    rate: 1
   basis_bounded:
     <<: *robust
     method: adversarial

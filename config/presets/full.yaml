@@ -5,7 +5,8 @@ models:
   robust_nn:
     per_dataset: {mnist: {widths: [32, 64, 256], epochs: 3}}
   certified_centres:
-    epochs: 12
+    epochs: 8
     strongest_size: all
-    per_dataset: {mnist: {centres: 2000}}
-  learned_centres: {strongest_size: all}
+    per_dataset: {mnist: {centres: 2000, epochs: 10}}
+  learned_centres:
+    per_dataset: {mnist: {centres: 2000, epochs: 6, strongest_size: all}}

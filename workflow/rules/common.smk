@@ -19,7 +19,7 @@ PRESET, SEEDS, SHARDS = CONFIG["preset"], CONFIG["seeds"], CONFIG["shards"]
 RESULTS, FIGURES = f"results/{PRESET}", f"figures/{PRESET}"
 SCRIPTS, LIBRARY = ROOT / "workflow" / "scripts", Path(advsimple.__file__).parents[1]
 ENVIRONMENT = str(ROOT / "envs" / "cpu.yaml")
-COMMAND = "python -P -m {params.job:q} --inputs {input:q} --outputs {output:q} --log {log:q}"
+COMMAND = "python -P -m launch {params.job:q} --inputs {input:q} --outputs {output:q} --log {log:q}"
 
 # Where a job runs is no part of its result, so these travel outside its params.
 SITE_KEYS = ("data_dir", "checkpoint_dir", "mirrors", "device", "memory_gb", "checkpoint_seconds")

@@ -16,6 +16,8 @@ class Evaluation:
     """Per-image results, each (N,) except `adversarial`, which is shaped like the images."""
 
     correct: Tensor
+    # On the clean image: y f(x), or the true class's lead over the runner-up.
+    margin: Tensor
     robust: Tensor
     # For a broken image, a verified example within the radius; otherwise the lowest margin found.
     adversarial: Tensor
@@ -52,7 +54,8 @@ class Search:
     def __init__(self, target: Target, threat: Threat, x: Tensor, y: Tensor, eps: float) -> None:
         self._target, self._threat, self._x, self._y, self._eps = target, threat, x, y, eps
         self._scores = target.scores(x)
-        self._correct = margin_of(self._scores, y) > 0
+        self._margin = margin_of(self._scores, y)
+        self._correct = self._margin > 0
         self._distance = torch.where(self._correct, torch.inf, 0).double()
         self._nearest, self._worst = x.clone(), x.clone()
         self._lowest = torch.full_like(self._distance, torch.inf)
@@ -65,7 +68,7 @@ class Search:
         robust = self._distance > self._eps
         adversarial = torch.where(robust[:, None], self._worst, self._nearest)
         flags = self._stalled & robust, self._unfinished & robust
-        return Evaluation(self._correct, robust, adversarial, self._distance, *flags)
+        return Evaluation(self._correct, self._margin, robust, adversarial, self._distance, *flags)
 
     def plain(self, steps: int) -> None:
         rows = self._survivors()

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from advsimple.arguments import as_images
 from advsimple.attacks.target import device_of
 from advsimple.attacks.threat import Threat
-from advsimple.kernels import RBF, TILE_COLUMNS, TILE_ROWS, Linear, Polynomial, Radial, tiles
+from advsimple.kernels import RBF, TILE_ROWS, Linear, Polynomial, Radial, tiles
 from advsimple.margins.convex import convex_radius
 from advsimple.margins.first_order import Reach, curvature_radius, rbf_radius
 from advsimple.models.features import FeatureClassifier
@@ -84,21 +84,13 @@ def _curvatures(model: Any) -> tuple[float, float] | None:
     """Bound how fast the score can bend downwards and upwards, if that is the same everywhere."""
     kernel = getattr(model, "kernel", None)
     if isinstance(model, FeatureClassifier):
-        largest = _extreme_eigenvalues(model.frequencies, model.amplitudes.abs())[1]
+        frequencies = model.frequencies.double()
+        hessian = frequencies.T @ (model.amplitudes.abs()[:, None] * frequencies)
+        largest = float(torch.linalg.eigvalsh(hessian)[-1])
         return largest, largest
     if kernel in (Linear(), Polynomial(1)):
         return 0.0, 0.0
     if kernel == Polynomial(2):
-        smallest, largest = _extreme_eigenvalues(model.centres, 2 * model.coefficients.double())
-        return max(0.0, -smallest), max(0.0, largest)
+        eigenvalues = torch.linalg.eigvalsh(2 * model.quadratic_form()[0])
+        return max(0.0, -float(eigenvalues[0])), max(0.0, float(eigenvalues[-1]))
     return None
-
-
-def _extreme_eigenvalues(vectors: Tensor, weights: Tensor) -> tuple[float, float]:
-    """Return those of sum_i weights_i v_i v_i^T."""
-    matrix = weights.new_zeros(vectors.shape[1], vectors.shape[1])
-    for rows in tiles(0, len(vectors), TILE_COLUMNS):
-        block = vectors[rows].double()
-        matrix.addmm_(block.T, weights[rows, None] * block)
-    eigenvalues = torch.linalg.eigvalsh(matrix)
-    return float(eigenvalues[0]), float(eigenvalues[-1])

@@ -9,7 +9,6 @@ import torch
 from torch import nn
 
 from advsimple.attacks.evaluate import BLOCK, evaluate
-from advsimple.attacks.target import Target
 from advsimple.data.dataset import Examples
 from advsimple.progress import Progress
 from advsimple.storage.checkpoint import Checkpoint
@@ -71,7 +70,7 @@ def _attack_block(
     columns = {
         "index": torch.arange(rows.start, rows.stop),
         "label": y,
-        "score": Target(model, x.shape[1:]).scores(x.flatten(1)).double(),
+        "score": plain.margin.double() * y,
         "correct": plain.correct,
         "pgd_robust": plain.robust,
         "attacked": torch.full((len(x),), strong),

@@ -1,7 +1,8 @@
 """The kernel classifier of Equation 4.1.2: f(x) = b + sum_i alpha_i k(z_i, x)."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -18,6 +19,8 @@ from advsimple.kernels import (
     tiles,
 )
 from advsimple.models.base import AnalyticClassifier
+
+Derived = TypeVar("Derived")
 
 
 class KernelClassifier(AnalyticClassifier):
@@ -39,7 +42,8 @@ class KernelClassifier(AnalyticClassifier):
         self.register_buffer("centres", centres if in_order else centres[order])
         self.register_buffer("coefficients", coefficients.detach()[order].double())
         self.register_buffer("bias", torch.as_tensor(bias, dtype=torch.float64).to(centres.device))
-        self._prepared: tuple[Tensor, int, Basis] | None = None
+        self._stamp: object = None
+        self._derived: dict[object, Any] = {}
 
     def describe(self) -> dict[str, Any]:
         return {"kernel": self.kernel.describe()}
@@ -49,14 +53,31 @@ class KernelClassifier(AnalyticClassifier):
         return cls(build_kernel(description["kernel"]), **state)
 
     def basis(self, dtype: torch.dtype) -> Basis:
-        centres = self.centres
-        version = 0 if centres.is_inference() else centres._version
-        if self._prepared is not None:
-            source, seen, basis = self._prepared
-            if source is centres and seen == version and basis.points.dtype == dtype:
-                return basis
-        self._prepared = (centres, version, Basis(self.kernel, centres.to(dtype)))
-        return self._prepared[2]
+        return self._derive(dtype, lambda: Basis(self.kernel, self.centres.to(dtype)))
+
+    def quadratic_form(self) -> tuple[Tensor, Tensor]:
+        """Return A and v, in float64, for which a degree-2 score is x.A.x + v.x + a constant."""
+
+        def form() -> tuple[Tensor, Tensor]:
+            alpha = self.coefficients.double()
+            matrix, vector = alpha.new_zeros(self.pixels, self.pixels), alpha.new_zeros(self.pixels)
+            for rows in tiles(0, len(alpha), TILE_COLUMNS):
+                block = self.centres[rows].double()
+                matrix.addmm_(block.T, alpha[rows, None] * block)
+                vector += 2 * alpha[rows] @ block
+            return matrix, vector
+
+        return self._derive("quadratic", form)
+
+    def _derive(self, name: object, compute: Callable[[], Derived]) -> Derived:
+        """Return what `compute` derives from the weights, computing it again only if they change."""
+        weights = self.centres, self.coefficients
+        stamp = [(w.data_ptr(), w.dtype, w.is_inference() or w._version) for w in weights]
+        if stamp != self._stamp:
+            self._stamp, self._derived = stamp, {}
+        if name not in self._derived:
+            self._derived[name] = compute()
+        return self._derived[name]
 
     def weight_norm(self) -> float:
         """Return |w| in the kernel's Hilbert space, in float64."""
@@ -87,6 +108,8 @@ class KernelClassifier(AnalyticClassifier):
         return score, gradient.view(x.shape)
 
     def _evaluate(self, points: Tensor, gradient: bool) -> tuple[Tensor, Tensor | None]:
+        if self.kernel == Polynomial(2) and len(self.centres) > self.pixels:
+            return self._evaluate_quadratic(points)
         if not isinstance(self.kernel, Radial):
             return self._evaluate_polynomial(points, gradient)
         sums = self._signed_sums(points, gradient)
@@ -97,6 +120,13 @@ class KernelClassifier(AnalyticClassifier):
         if not gradient:
             return score, None
         return score, terms[0][0][:, None] * terms[0][1] + terms[1][0][:, None] * terms[1][1]
+
+    def _evaluate_quadratic(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        matrix, vector = self.quadratic_form()
+        matrix = self._derive(("quadratic", points.dtype), lambda: matrix.to(points.dtype))
+        half = torch.addmm(vector.to(points), points, matrix)
+        score = torch.linalg.vecdot(half, points).double() + (self.bias + self.coefficients.sum())
+        return score, half.mul_(2).sub_(vector.to(points))
 
     def _evaluate_polynomial(self, points: Tensor, gradient: bool) -> tuple[Tensor, Tensor | None]:
         degree, offset = (self.kernel.degree, 1) if isinstance(self.kernel, Polynomial) else (1, 0)
