@@ -6,8 +6,11 @@ from snakemake.utils import min_version
 min_version("9.0")
 
 ROOT = Path(workflow.basedir)
-# A checkout runs its own library, installed or not.
+# The workflow runs the library beside it, installed or not.
 sys.path.insert(0, str(ROOT / "src"))
+
+
+report: "workflow/report/workflow.rst"
 
 
 include: "workflow/rules/common.smk"
@@ -20,7 +23,8 @@ include: "workflow/rules/reporting.smk"
 rule all:
     default_target: True
     input:
-        [path for paths in TARGETS.values() for path in paths],
+        [path for name in OUTPUTS for path in files_of(name)],
+    localrule: True
 
 
 onsuccess:

@@ -12,6 +12,14 @@ checkpoint_seconds: 30
 seeds: [0]
 solver: torch
 
+# For clusters. `device: cpu` asks for no GPU. A mem_mb of null means memory_gb + 2 GB.
+gres: null
+resources:
+  small: {mem_mb: 2000, runtime: 15}
+  data: {mem_mb: 4000, runtime: 30}
+  train: {mem_mb: null, runtime: 180}
+  measure: {mem_mb: 6000, runtime: 180}
+
 train_size: all
 validation_size: 5000
 test_size: all

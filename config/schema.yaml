@@ -79,6 +79,18 @@ properties:
   checkpoint_seconds: {type: number, minimum: 0}
   seeds: {type: array, minItems: 1, uniqueItems: true, items: {type: integer, minimum: 0}}
   solver: {enum: [torch, thundersvm]}
+  gres: *optional_text
+  resources:
+    type: object
+    additionalProperties: false
+    properties:
+      small: &request
+        type: object
+        additionalProperties: false
+        properties: {mem_mb: {type: [integer, "null"], minimum: 1}, runtime: *count}
+      data: *request
+      train: *request
+      measure: *request
   datasets:
     type: object
     propertyNames: *name

@@ -1,2 +1,25 @@
+# For --sdm conda, and a light install for machines without a GPU.
+name: advsimple-cpu
 channels: [conda-forge]
-dependencies: [python=3.11]
+dependencies:
+  - python=3.11
+  - pytorch-cpu>=2.11
+  - torchvision
+  - pip
+  - pip:
+      - filelock
+      - huggingface-hub
+      - jinja2
+      - jsonschema
+      - matplotlib
+      - mlxtend
+      - numpy
+      - pandas
+      - pillow
+      - pyarrow
+      - pyyaml
+      - safetensors
+      - scikit-learn
+      - scipy
+      - "snakemake>=9,<10"
+      - timm

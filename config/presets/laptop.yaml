@@ -1,4 +1,7 @@
 # Subsets of official MNIST and CIFAR-10. The robust kernel models train on all of both.
+resources:
+  train: {mem_mb: 4000, runtime: 30}
+  measure: {mem_mb: 4000, runtime: 30}
 train_size: 8000
 validation_size: 1000
 test_size: 1000

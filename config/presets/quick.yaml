@@ -2,6 +2,10 @@
 datasets:
   mnist: {source: mlxtend, label: MNIST subset, test_fraction: 0.21}
   cifar10: null
+resources:
+  data: {mem_mb: 1500, runtime: 5}
+  train: {mem_mb: 2000, runtime: 10}
+  measure: {mem_mb: 2000, runtime: 10}
 validation_size: 400
 strongest_size: 200
 distance_size: 200

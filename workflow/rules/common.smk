@@ -1,9 +1,8 @@
-"""The checked settings, the paths of all files, and the command that every job runs."""
+# The checked settings, the paths of all files, and the command that every job runs.
 
 import json
 import os
 
-import advsimple
 from advsimple.errors import InputError
 from advsimple.settings.fingerprint import code_hash, content_hash
 from advsimple.settings.load import load_settings
@@ -17,14 +16,14 @@ except InputError as error:
 CONFIG, DATASETS = SETTINGS.config, SETTINGS.datasets
 PRESET, SEEDS, SHARDS = CONFIG["preset"], CONFIG["seeds"], CONFIG["shards"]
 RESULTS, FIGURES = f"results/{PRESET}", f"figures/{PRESET}"
-SCRIPTS, LIBRARY = ROOT / "workflow" / "scripts", Path(advsimple.__file__).parents[1]
-ENVIRONMENT = str(ROOT / "envs" / "cpu.yaml")
-COMMAND = "python -P -m launch {params.job:q} --inputs {input:q} --outputs {output:q} --log {log:q}"
+SCRIPTS = ROOT / "workflow" / "scripts"
+# In the environment, so that moving the folder changes no command and reruns nothing.
+os.environ.update(LAUNCH=str(SCRIPTS / "launch.py"))
+COMMAND = 'python "$LAUNCH" {params.job:q} --inputs {input:q} --outputs {output:q} --log {log:q}'
 
 # Where a job runs is no part of its result, so these travel outside its params.
 SITE_KEYS = ("data_dir", "checkpoint_dir", "mirrors", "device", "memory_gb", "checkpoint_seconds")
 os.environ["ADVSIMPLE_SITE"] = json.dumps({key: CONFIG[key] for key in SITE_KEYS})
-os.environ["PYTHONPATH"] = os.pathsep.join([str(SCRIPTS), str(ROOT / "src")])
 os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 # glibc would hand each large tensor back to the system, and fault it in again at the next step.
 os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**26))
@@ -34,7 +33,7 @@ os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 wildcard_constraints:
     dataset="|".join(DATASETS),
-    model="[A-Za-z0-9_-]+",
+    model="|".join(name for name, entry in CONFIG["models"].items() if entry),
     seed=r"(\.seed\d+)?",
     row="|".join(RETRAINING_ROWS),
     shard=r"\d+",
@@ -42,7 +41,7 @@ wildcard_constraints:
 
 def job(script, **settings):
     """Return the arguments that run a script. Snakemake reruns the job when they change."""
-    code = code_hash(SCRIPTS / f"{script}.py", (SCRIPTS, LIBRARY))
+    code = code_hash(SCRIPTS / f"{script}.py", (SCRIPTS, ROOT / "src"))
     return [script, "--code", code[:16], "--settings", json.dumps(settings, sort_keys=True)]
 
 
@@ -58,6 +57,10 @@ def seed_suffix(seed):
     return "" if seed == SEEDS[0] else f".seed{seed}"
 
 
+def result(path):
+    return f"{RESULTS}/{path}"
+
+
 def data_file(dataset):
     return f"{RESULTS}/data/{dataset}.safetensors"
 
@@ -66,12 +69,8 @@ def model_file(dataset, model, suffix=""):
     return f"{RESULTS}/models/{dataset}/{model}{suffix}.safetensors"
 
 
-def chosen_models(section, dataset):
-    return [model for model in CONFIG[section]["models"] if model in SETTINGS.models(dataset)]
-
-
 def closing_words():
-    words = f"Figures and tables are in {FIGURES}/."
+    words = f"Figures and tables are in {FIGURES}/; `all` adds report.html."
     if PRESET != "quick":
         return words
     return (
@@ -80,5 +79,7 @@ def closing_words():
     )
 
 
+include: "resources.smk"
 include: "jobs.smk"
 include: "outputs.smk"
+include: "guards.smk"

@@ -1,14 +1,17 @@
 rule download_data:
     output:
-        RESULTS + "/downloads/{source,mnist|fashion_mnist|cifar10}.json",
+        result("downloads/{source,mnist|fashion_mnist|cifar10}.json"),
     log:
-        RESULTS + "/logs/download_data/{source}.log",
+        result("logs/download_data/{source}.log"),
     benchmark:
-        RESULTS + "/benchmarks/download_data/{source}.tsv"
+        result("benchmarks/download_data/{source}.tsv")
+    localrule: True
     conda:
         ENVIRONMENT
-    localrule: True
     threads: 1
+    resources:
+        mem_mb=memory("data"),
+        runtime=minutes("data"),
     params:
         job=lambda wildcards: job("download_data", source=wildcards.source),
     shell:
@@ -17,15 +20,18 @@ rule download_data:
 
 rule download_checkpoint:
     output:
-        RESULTS + "/downloads/zoo/{norm}/{name}.json",
+        result("downloads/zoo/{norm}/{name}.json"),
     log:
-        RESULTS + "/logs/download_checkpoint/{norm}/{name}.log",
+        result("logs/download_checkpoint/{norm}/{name}.log"),
     benchmark:
-        RESULTS + "/benchmarks/download_checkpoint/{norm}/{name}.tsv"
+        result("benchmarks/download_checkpoint/{norm}/{name}.tsv")
+    localrule: True
     conda:
         ENVIRONMENT
-    localrule: True
     threads: 1
+    resources:
+        mem_mb=memory("small"),
+        runtime=minutes("small"),
     params:
         job=lambda wildcards: job("download_checkpoint", **wildcards),
     shell:
@@ -34,15 +40,18 @@ rule download_checkpoint:
 
 rule download_photo_model:
     output:
-        RESULTS + "/downloads/photo_model.json",
+        result("downloads/photo_model.json"),
     log:
-        RESULTS + "/logs/download_photo_model.log",
+        result("logs/download_photo_model.log"),
     benchmark:
-        RESULTS + "/benchmarks/download_photo_model.tsv"
+        result("benchmarks/download_photo_model.tsv")
+    localrule: True
     conda:
         ENVIRONMENT
-    localrule: True
     threads: 1
+    resources:
+        mem_mb=memory("small"),
+        runtime=minutes("small"),
     params:
         job=job("download_photo_model", name=CONFIG["photo"]["name"]),
     shell:
@@ -53,14 +62,17 @@ rule prepare_data:
     input:
         data_inputs,
     output:
-        RESULTS + "/data/{dataset}.safetensors",
+        result("data/{dataset}.safetensors"),
     log:
-        RESULTS + "/logs/prepare_data/{dataset}.log",
+        result("logs/prepare_data/{dataset}.log"),
     benchmark:
-        RESULTS + "/benchmarks/prepare_data/{dataset}.tsv"
+        result("benchmarks/prepare_data/{dataset}.tsv")
     conda:
         ENVIRONMENT
     threads: 1
+    resources:
+        mem_mb=memory("data"),
+        runtime=minutes("data"),
     params:
         job=data_job,
     shell:

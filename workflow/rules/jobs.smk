@@ -1,4 +1,4 @@
-"""The inputs and arguments of each job that prepares data, trains or measures."""
+# The inputs and arguments of each job that prepares data, trains or measures.
 
 DOWNLOADED = ("mnist", "fashion_mnist", "cifar10")
 
@@ -47,20 +47,22 @@ def attack_job(wildcards):
 
 def data_and_models(section):
     def inputs(wildcards):
-        models = chosen_models(section, wildcards.dataset)
+        models = SETTINGS.chosen(section, wildcards.dataset)
         return [data_file(wildcards.dataset), *(model_file(wildcards.dataset, m) for m in models)]
 
     return inputs
 
 
 def examples_job(wildcards):
-    models = chosen_models("figure_4_3_1", wildcards.dataset)
+    models = SETTINGS.chosen("figure_4_3_1", wildcards.dataset)
     settings = CONFIG["figure_4_3_1"] | {"models": models}
     return job("attack_examples", eps=DATASETS[wildcards.dataset]["eps"], **settings)
 
 
 def margin_study_job(wildcards):
-    settings = CONFIG["margin_study"] | {"models": chosen_models("margin_study", wildcards.dataset)}
+    settings = CONFIG["margin_study"] | {
+        "models": SETTINGS.chosen("margin_study", wildcards.dataset)
+    }
     return job("measure_margin_study", seed=SEEDS[0], **settings)
 
 

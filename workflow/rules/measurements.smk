@@ -3,14 +3,19 @@ rule attack:
         data_file("{dataset}"),
         model_file("{dataset}", "{model}", "{seed}"),
     output:
-        RESULTS + "/attacks/{dataset}/{model}{seed}/{shard}.parquet",
+        result("attacks/{dataset}/{model}{seed}/{shard}.parquet"),
     log:
-        RESULTS + "/logs/attack/{dataset}/{model}{seed}/{shard}.log",
+        result("logs/attack/{dataset}/{model}{seed}/{shard}.log"),
     benchmark:
-        RESULTS + "/benchmarks/attack/{dataset}/{model}{seed}/{shard}.tsv"
+        result("benchmarks/attack/{dataset}/{model}{seed}/{shard}.tsv")
     conda:
-        ENVIRONMENT
+        TORCH_ENVIRONMENT
     threads: CONFIG["threads"]
+    resources:
+        mem_mb=memory("measure"),
+        runtime=minutes("measure"),
+        gpu=GPUS,
+        gres=GRES,
     params:
         job=attack_job,
     shell:
@@ -21,14 +26,19 @@ rule attack_examples:
     input:
         data_and_models("figure_4_3_1"),
     output:
-        RESULTS + "/examples/{dataset}.safetensors",
+        result("examples/{dataset}.safetensors"),
     log:
-        RESULTS + "/logs/attack_examples/{dataset}.log",
+        result("logs/attack_examples/{dataset}.log"),
     benchmark:
-        RESULTS + "/benchmarks/attack_examples/{dataset}.tsv"
+        result("benchmarks/attack_examples/{dataset}.tsv")
     conda:
-        ENVIRONMENT
+        TORCH_ENVIRONMENT
     threads: CONFIG["threads"]
+    resources:
+        mem_mb=memory("measure"),
+        runtime=minutes("measure"),
+        gpu=GPUS,
+        gres=GRES,
     params:
         job=examples_job,
     shell:
@@ -39,14 +49,19 @@ rule attack_photo:
     input:
         photo_inputs(),
     output:
-        RESULTS + "/photo.safetensors",
+        result("photo.safetensors"),
     log:
-        RESULTS + "/logs/attack_photo.log",
+        result("logs/attack_photo.log"),
     benchmark:
-        RESULTS + "/benchmarks/attack_photo.tsv"
+        result("benchmarks/attack_photo.tsv")
     conda:
-        ENVIRONMENT
+        TORCH_ENVIRONMENT
     threads: CONFIG["threads"]
+    resources:
+        mem_mb=memory("measure"),
+        runtime=minutes("measure"),
+        gpu=GPUS,
+        gres=GRES,
     params:
         job=photo_job(),
     shell:
@@ -57,14 +72,18 @@ rule darken_images:
     input:
         data_file(SETTINGS.dataset_of("figure_1_0_2")),
     output:
-        RESULTS + "/darkened.safetensors",
+        result("darkened.safetensors"),
     log:
-        RESULTS + "/logs/darken_images.log",
+        result("logs/darken_images.log"),
     benchmark:
-        RESULTS + "/benchmarks/darken_images.tsv"
+        result("benchmarks/darken_images.tsv")
+    localrule: True
     conda:
         ENVIRONMENT
     threads: 1
+    resources:
+        mem_mb=memory("small"),
+        runtime=minutes("small"),
     params:
         job=job("darken_images", radii=CONFIG["figure_1_0_2"]["radii"]),
     shell:
@@ -76,14 +95,19 @@ rule measure_margins:
         data_file("{dataset}"),
         model_file("{dataset}", CONFIG["figure_4_5_1"]["model"]),
     output:
-        RESULTS + "/margins/{dataset}.parquet",
+        result("margins/{dataset}.parquet"),
     log:
-        RESULTS + "/logs/measure_margins/{dataset}.log",
+        result("logs/measure_margins/{dataset}.log"),
     benchmark:
-        RESULTS + "/benchmarks/measure_margins/{dataset}.tsv"
+        result("benchmarks/measure_margins/{dataset}.tsv")
     conda:
-        ENVIRONMENT
+        TORCH_ENVIRONMENT
     threads: CONFIG["threads"]
+    resources:
+        mem_mb=memory("measure"),
+        runtime=minutes("measure"),
+        gpu=GPUS,
+        gres=GRES,
     params:
         job=job("measure_margins", size=CONFIG["figure_4_5_1"]["size"]),
     shell:
@@ -94,14 +118,19 @@ rule measure_margin_study:
     input:
         data_and_models("margin_study"),
     output:
-        RESULTS + "/margin_study/{dataset}.parquet",
+        result("margin_study/{dataset}.parquet"),
     log:
-        RESULTS + "/logs/measure_margin_study/{dataset}.log",
+        result("logs/measure_margin_study/{dataset}.log"),
     benchmark:
-        RESULTS + "/benchmarks/measure_margin_study/{dataset}.tsv"
+        result("benchmarks/measure_margin_study/{dataset}.tsv")
     conda:
-        ENVIRONMENT
+        TORCH_ENVIRONMENT
     threads: CONFIG["threads"]
+    resources:
+        mem_mb=memory("measure"),
+        runtime=minutes("measure"),
+        gpu=GPUS,
+        gres=GRES,
     params:
         job=margin_study_job,
     shell:
@@ -110,31 +139,84 @@ rule measure_margin_study:
 
 rule measure_theory:
     output:
-        RESULTS + "/theory/figure_{figure}.parquet",
+        result("theory/figure_{figure}.parquet"),
     log:
-        RESULTS + "/logs/measure_theory/{figure}.log",
+        result("logs/measure_theory/{figure}.log"),
     benchmark:
-        RESULTS + "/benchmarks/measure_theory/{figure}.tsv"
+        result("benchmarks/measure_theory/{figure}.tsv")
+    localrule: True
     conda:
         ENVIRONMENT
     threads: 1
+    resources:
+        mem_mb=memory("small"),
+        runtime=minutes("small"),
     params:
-        job=lambda wildcards: job("measure_theory", figure=wildcards.figure, values=CONFIG["theory"][f"figure_{wildcards.figure}"]),
+        job=lambda wildcards: job(
+            "measure_theory",
+            figure=wildcards.figure,
+            values=CONFIG["theory"][f"figure_{wildcards.figure}"],
+        ),
     shell:
         COMMAND
 
 
 rule measure_theory_claims:
     output:
-        RESULTS + "/theory/claims.parquet",
+        result("theory/claims.parquet"),
     log:
-        RESULTS + "/logs/measure_theory_claims.log",
+        result("logs/measure_theory_claims.log"),
     benchmark:
-        RESULTS + "/benchmarks/measure_theory_claims.tsv"
+        result("benchmarks/measure_theory_claims.tsv")
+    localrule: True
     conda:
         ENVIRONMENT
     threads: 1
+    resources:
+        mem_mb=memory("small"),
+        runtime=minutes("small"),
     params:
         job=job("measure_theory_claims", seed=SEEDS[0]),
+    shell:
+        COMMAND
+
+
+rule measure_kernels:
+    output:
+        result("kernels/definitions.parquet"),
+        result("kernels/bounds.parquet"),
+    log:
+        result("logs/measure_kernels.log"),
+    benchmark:
+        result("benchmarks/measure_kernels.tsv")
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory("small"),
+        runtime=minutes("small"),
+    params:
+        job=job("measure_kernels"),
+    shell:
+        COMMAND
+
+
+rule measure_plane:
+    output:
+        result("plane.safetensors"),
+    log:
+        result("logs/measure_plane.log"),
+    benchmark:
+        result("benchmarks/measure_plane.tsv")
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory("small"),
+        runtime=minutes("small"),
+    params:
+        job=job("measure_plane", seed=SEEDS[0]),
     shell:
         COMMAND

@@ -2,14 +2,19 @@ rule train:
     input:
         training_inputs,
     output:
-        RESULTS + "/models/{dataset}/{model}{seed}.safetensors",
+        result("models/{dataset}/{model}{seed}.safetensors"),
     log:
-        RESULTS + "/logs/train/{dataset}/{model}{seed}.log",
+        result("logs/train/{dataset}/{model}{seed}.log"),
     benchmark:
-        RESULTS + "/benchmarks/train/{dataset}/{model}{seed}.tsv"
+        result("benchmarks/train/{dataset}/{model}{seed}.tsv")
     conda:
-        ENVIRONMENT
+        TORCH_ENVIRONMENT
     threads: CONFIG["threads"]
+    resources:
+        mem_mb=memory("train"),
+        runtime=minutes("train"),
+        gpu=GPUS,
+        gres=GRES,
     params:
         job=training_job,
     shell:
@@ -20,16 +25,23 @@ rule retrain:
     input:
         retraining_inputs,
     output:
-        RESULTS + "/retraining/{row}{seed}.parquet",
-        RESULTS + "/retraining/{row}{seed}.safetensors",
+        result("retraining/{row}{seed}.parquet"),
+        result("retraining/{row}{seed}.safetensors"),
     log:
-        RESULTS + "/logs/retrain/{row}{seed}.log",
+        result("logs/retrain/{row}{seed}.log"),
     benchmark:
-        RESULTS + "/benchmarks/retrain/{row}{seed}.tsv"
+        result("benchmarks/retrain/{row}{seed}.tsv")
     conda:
-        ENVIRONMENT
+        TORCH_ENVIRONMENT
     threads: CONFIG["threads"]
+    resources:
+        mem_mb=memory("train"),
+        runtime=minutes("train"),
+        gpu=GPUS,
+        gres=GRES,
     params:
-        job=lambda wildcards: job("retrain", **SETTINGS.retraining(wildcards.row, seed_of(wildcards))),
+        job=lambda wildcards: job(
+            "retrain", **SETTINGS.retraining(wildcards.row, seed_of(wildcards))
+        ),
     shell:
         COMMAND

@@ -1,4 +1,4 @@
-for name, described in (FIGURE_OUTPUTS | TABLE_OUTPUTS).items():
+for name, described in OUTPUTS.items():
 
     rule:
         name:
@@ -6,13 +6,20 @@ for name, described in (FIGURE_OUTPUTS | TABLE_OUTPUTS).items():
         input:
             described.inputs,
         output:
-            TARGETS[name],
+            reported(name, described),
         log:
             f"{RESULTS}/logs/{name}.log",
+        benchmark:
+            f"{RESULTS}/benchmarks/reporting/{name}.tsv"
+        localrule: True
         conda:
             ENVIRONMENT
         threads: 1
+        resources:
+            mem_mb=memory("small"),
+            runtime=minutes("small"),
         params:
-            job=output_job(name, described),
+            job=job(described.script_name or name, preset=PRESET, **described.settings),
+            caption=words_of(name, described)["caption"],
         shell:
             COMMAND

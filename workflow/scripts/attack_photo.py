@@ -3,17 +3,17 @@
 from pathlib import Path
 
 import torch
+from gpu import claim_device
 from job import Job, run
 
 from advsimple.attacks.showcase import find_class, write_showcase
 from advsimple.data.photo import load_photo
-from advsimple.devices import pick_device
 from advsimple.models.pretrained import load_photo_classifier
 
 
 def main(job: Job) -> None:
     settings = job.settings
-    device = pick_device(job.site["device"])
+    device = claim_device(job.site["device"])
     pixels, credit = load_photo(settings.get("path"))
     classifier, name = settings["classifier"], settings["name"]
     model, class_names = load_photo_classifier(classifier, name, settings.get("labels"))

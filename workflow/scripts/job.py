@@ -5,6 +5,7 @@ import hashlib
 import json
 import logging
 import os
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -66,3 +67,8 @@ def run(main: Callable[[Job], None]) -> None:
     except Exception:
         log.exception("Unexpected failure")
         sys.exit(1)
+    # Snakemake's benchmark samples memory only now and then, and misses short peaks.
+    status = Path("/proc/self/status")
+    if status.exists() and (peak := re.search(r"VmHWM:\s*(\d+)", status.read_text())):
+        console.setLevel(logging.WARNING)
+        log.info("Done. Peak memory: %d MB", int(peak[1]) * 1.024e-3)

@@ -24,7 +24,8 @@ def main(job: Job) -> None:
     }
     finished = retrain(base.network, task.train, probes, job.settings, task.checkpoint)
     frame = retraining_frame(finished, task.test(job.settings["strongest_size"]), job.settings)
-    write_frame(job.outputs[0], frame, task.provenance | {"training_images": len(task.train)})
+    facts = {"training_images": len(task.train), "classes": len(task.dataset.class_names)}
+    write_frame(job.outputs[0], frame, task.provenance | facts)
     chosen = NetworkClassifier(base.origin, finished.chosen, None)
     save_model(chosen, job.outputs[1], task.provenance)
     task.checkpoint.discard()

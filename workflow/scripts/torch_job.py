@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any
 
 import torch
+from gpu import claim_device
 from job import Job, run
 
 from advsimple.data.dataset import Dataset, Examples, load_dataset
-from advsimple.devices import pick_device
 from advsimple.models.base import Storable
 from advsimple.models.save import save_model
 from advsimple.storage.arrays import read_header
@@ -24,7 +24,7 @@ class TorchJob:
 
     def __init__(self, job: Job) -> None:
         self.job, self.settings = job, job.settings
-        self.device = pick_device(job.site.get("device", "auto"))
+        self.device = claim_device(job.site.get("device", "auto"))
         self.memory_gb: float = job.site.get("memory_gb", 8.0)
         self.dataset: Dataset = load_dataset(job.inputs[0])
         torch.manual_seed(self.settings.get("seed", 0))

@@ -2,8 +2,8 @@
 
 from torch_job import TorchJob, run_training
 
-from advsimple.models.base import Storable
 from advsimple.errors import InputError
+from advsimple.models.base import Storable
 from advsimple.models.custom import load_weights
 from advsimple.models.network import NetworkClassifier, build_network
 

@@ -2,8 +2,8 @@
 
 from torch_job import TorchJob, run_training
 
-from advsimple.models.base import Storable
 from advsimple.kernels import Laplace, configured_kernel
+from advsimple.models.base import Storable
 from advsimple.training.svm import select_svm, select_thundersvm
 
 

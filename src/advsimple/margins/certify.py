@@ -63,7 +63,7 @@ def _certify_block(
     descent = -score.sign()[:, None] * gradient
     reach = Reach(threat.room(x, descent), descent)
     if curvatures is not None:
-        curvature = torch.where(score > 0, *score.new_tensor(curvatures))
+        curvature = score.new_tensor(curvatures)[(score <= 0).long()]
         return {"curvature": curvature_radius(score, curvature, reach, limit)}
     kernel = model.kernel
     if not isinstance(kernel, Radial):

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from advsimple.attacks.threat import fill_level, Threat
+from advsimple.attacks.threat import Threat, fill_level
 from advsimple.kernels import RBF, tiles
 from advsimple.margins.mixtures import best_mixtures, rival_terms
 from advsimple.models.kernel import KernelClassifier

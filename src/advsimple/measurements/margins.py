@@ -43,7 +43,9 @@ def margin_study(
     for kernel, bandwidth in _kernels(points.shape[1], settings["bandwidths"]):
         C = settings["C"] / float(kernel.diagonal(points).mean())
         model = fit_svm(points, train.signs(), kernel, C, device=points.device)
-        frames.append(_margins(model, test).assign(family=kernel.name, bandwidth=bandwidth))
+        frames.append(
+            _margins(model, test).assign(family=f"{kernel.name} svm", bandwidth=bandwidth)
+        )
         progress.report(f"done with {kernel}")
     frames += [
         _margins(m, test).assign(family=name, bandwidth=math.nan) for name, m in others.items()

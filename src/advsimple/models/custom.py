@@ -37,6 +37,7 @@ def build_custom(factory: str, arguments: dict[str, Any]) -> nn.Module:
 def load_weights(network: nn.Module, path: str | Path) -> None:
     """Load a state dict from safetensors or from torch.save, without running any pickled code."""
     path = require_file(path)
+    state: Any
     try:
         if path.suffix == ".safetensors":
             state = load_file(path)

@@ -70,7 +70,7 @@ class KernelClassifier(AnalyticClassifier):
         return self._derive("quadratic", form)
 
     def _derive(self, name: object, compute: Callable[[], Derived]) -> Derived:
-        """Return what `compute` derives from the weights, computing it again only if they change."""
+        """Return what `compute` derives from the weights, cached until they change."""
         weights = self.centres, self.coefficients
         stamp = [(w.data_ptr(), w.dtype, w.is_inference() or w._version) for w in weights]
         if stamp != self._stamp:

@@ -67,6 +67,35 @@ def new_figure(
     return figure, figure.subplots(rows, columns, squeeze=False, **subplots_kwargs)
 
 
+def panels(
+    count: int,
+    *,
+    columns: int,
+    row_height: float,
+    extra_height: float = 0.3,
+    **subplots_kwargs: Any,
+) -> tuple[Figure, np.ndarray]:
+    """Return a figure with `count` axes, in rows of at most `columns`."""
+    rows, columns = -(-count // columns), min(count, columns)
+    height = rows * row_height + extra_height
+    figure, axes = new_figure(rows, columns, height=height, **subplots_kwargs)
+    for spare in axes.flat[count:]:
+        spare.remove()
+    return figure, axes.flatten()[:count]
+
+
+def legend_below(figure: Figure, *, columns: int, **legend_kwargs: Any) -> None:
+    """Add one legend for all panels, with each label once."""
+    entries = {
+        label: handle
+        for axes in figure.axes
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(
+        entries.values(), entries, loc="outside lower center", ncols=columns, **legend_kwargs
+    )
+
+
 def plain(text: str) -> str:
     """Escape a user's text, such as a data set's name, so that it is never read as mathtext."""
     return text.replace("$", r"\$")

@@ -15,7 +15,6 @@ _KERNELS = {
     "random_features": ("rbf", "laplace", "laplace_l1"),
     "path": ("linear", "rbf"),
 }
-_NETWORK_METHODS = ("network", "zoo", "module")
 
 
 def require_choice(where: str, value: Any, choices: Iterable[str]) -> None:
@@ -110,13 +109,17 @@ def _check_outputs(settings: Settings) -> None:
     for section in ("figure_4_3_1", "margin_study"):
         for model in config[section]["models"]:
             require_choice(f"{section}.models", model, config["models"])
-    require_choice("figure_4_5_1.model", config["figure_4_5_1"]["model"], config["models"])
+    for dataset in settings.datasets:
+        if not settings.chosen("figure_4_3_1", dataset):
+            raise InputError(f"figure_4_3_1.models: none of them is a model of {dataset}.")
+        rbf = [m for m in settings.models(dataset) if _is_rbf(settings.entry(dataset, m))]
+        where = f"figure_4_5_1.model, among the RBF models of {dataset}"
+        require_choice(where, config["figure_4_5_1"]["model"], rbf)
     for section in ("figure_1_0_2", "table_5_1"):
         require_choice(f"{section}.dataset", config[section]["dataset"], config["datasets"])
 
     def networks(dataset: str) -> list[str]:
-        models = settings.models(dataset)
-        return [m for m in models if settings.entry(dataset, m)["method"] in _NETWORK_METHODS]
+        return [m for m in settings.models(dataset) if settings.group(dataset, m) == "network"]
 
     for base in ("natural", "robust"):
         if name := config["table_5_1"][base]:
@@ -133,6 +136,11 @@ def _check_outputs(settings: Settings) -> None:
     tails = config["theory"]["figure_3_2_2"]
     if min(tails["snr"]) < tails["snr_minus_sar"]:
         raise InputError("theory.figure_3_2_2.snr: no value may be below snr_minus_sar.")
+
+
+def _is_rbf(entry: Config) -> bool:
+    kind = entry["method"], entry.get("kernel")
+    return kind in (("svm", "rbf"), ("path", "rbf")) or kind[0] == "prototypes"
 
 
 def _require_path(where: str, path: str | None) -> None:

@@ -65,8 +65,6 @@ def _files_of(name: str, roots: tuple[Path, ...]) -> tuple[Path, ...]:
         for root in roots:
             for depth in range(1, len(parts) + 1):
                 stem = root.joinpath(*parts[:depth])
-                # A root may be site-packages, of which only this package counts.
-                if root.name != "site-packages" or parts[0] == "advsimple":
-                    yield from (stem / "__init__.py", stem.with_suffix(".py"))
+                yield from (stem / "__init__.py", stem.with_suffix(".py"))
 
     return tuple(path for path in candidates() if path.is_file())

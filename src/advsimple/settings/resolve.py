@@ -12,6 +12,7 @@ ENTRY_KEYS = ("method", "label", "datasets", "tables", "per_dataset")
 _TRAINING_SIZES = ("train_size", "validation_size")
 _ATTACK_SIZES = ("test_size", "strongest_size", "distance_size", "attack_steps", "restarts")
 SIZE_KEYS = _TRAINING_SIZES + _ATTACK_SIZES
+_NETWORK_METHODS = ("network", "zoo", "module")
 # The methods whose models are only imported, so that no seed or training size affects them.
 _IMPORTED = ("zoo", "module")
 # Table 5.1's rows: the base network, last layer only, reinitialised.
@@ -50,6 +51,22 @@ class Settings:
             and dataset in entry.get("datasets", [dataset])
             and table in (None, *entry.get("tables", ["table_4_2"]))
         ]
+
+    def chosen(self, section: str, dataset: str) -> list[str]:
+        """Return those of a figure's models that the data set has."""
+        return [model for model in self.config[section]["models"] if model in self.models(dataset)]
+
+    def group(self, dataset: str, model: str) -> str:
+        """Say what a model is evidence for: the claims treat each group differently."""
+        entry = self.entry(dataset, model)
+        method = entry["method"]
+        if method in _NETWORK_METHODS:
+            return "network"
+        if method == "path" or (method == "adversarial" and entry["loss"] == "hinge"):
+            return "section_4_6"
+        if method in ("adversarial", "prototypes"):
+            return "beyond"
+        return "constant" if method == "constant" else "natural"
 
     def entry(self, dataset: str, model: str) -> Config:
         """Layer the top-level sizes, the method's defaults, the entry and its `per_dataset`."""

@@ -1,0 +1,15 @@
+# snakemake --profile config/profiles/slurm all. docs/clusters.md explains the options.
+executor: slurm
+jobs: 50
+# Downloads, figures and tables run on the submit host, on this many cores.
+local-cores: 2
+# Each retry doubles a job's memory.
+retries: 2
+latency-wait: 60
+keep-going: true
+# The default, sacct, never answers on a cluster without accounting.
+slurm-status-command: squeue
+slurm-init-seconds-before-status-checks: 15
+# default-resources:
+#   slurm_account: mine
+#   slurm_partition: gpu

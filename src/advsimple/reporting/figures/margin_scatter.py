@@ -1,0 +1,68 @@
+"""Figure 4.5.1, and its companion on certificates."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from advsimple.reporting.margins import Margins, proportionality
+from advsimple.reporting.style import COLOURS, legend_below, panels, plain
+
+_DOTS = {"markersize": 2, "markeredgewidth": 0, "alpha": 0.6}
+_CERTIFICATES = {
+    "first_order": ("First-order certificate", "o"),
+    "convex": ("Convex certificate", "^"),
+    "theorem_4_4_4": ("Theorem 4.4.4", "s"),
+}
+
+
+def plot_margins(datasets: list[Margins]) -> Figure:
+    figure, axes = panels(len(datasets), columns=2, row_height=3)
+    for panel, margins in zip(axes, datasets, strict=True):
+        frame = margins.frame.sort_values("geometric")
+        geometric, data = frame["geometric"], frame["data"]
+        for side, marker, label in ((1, "o", "Classified correctly"), (-1, "s", "Misclassified")):
+            rows = geometric * side > 0
+            panel.plot(geometric[rows], data[rows], marker, label=label, **_DOTS)
+        bound = np.sign(geometric) * frame["theorem_4_4_4"]
+        panel.plot(geometric, bound, "k--", linewidth=1, label="Theorem 4.4.4")
+        panel.axhline(margins.eps, color=COLOURS[2], linestyle=":", label=r"Radius $\epsilon$")
+        panel.axhline(0, color="0.7", linewidth=0.5)
+        panel.axvline(0, color="0.7", linewidth=0.5)
+        slope, correlation = proportionality(geometric, data)
+        title = f"{plain(margins.label)}: slope {slope:.3g}, correlation {correlation:.4f}"
+        panel.set(title=title, xlabel="Geometric margin", ylabel="Data margin (L2)")
+        panel.locator_params("x", nbins=5)
+    legend_below(figure, columns=4, markerscale=2.5)
+    return figure
+
+
+def plot_certificates(datasets: list[Margins]) -> Figure:
+    figure, axes = panels(len(datasets), columns=2, row_height=3.2)
+    for panel, margins in zip(axes, datasets, strict=True):
+        frame = margins.frame[np.isfinite(margins.frame["data"])]
+        found, dots = frame["data"].abs(), []
+        for key, (label, marker) in _CERTIFICATES.items():
+            dots += panel.plot(found, frame[key], marker, label=label, **_DOTS)
+        panel.axline((0, 0), slope=1, color="k", linestyle="--", linewidth=1, label="Exact")
+        shares = [f"{(frame[key] / found).median():.2f}" for key in _CERTIFICATES]
+        panel.legend(dots, shares, title="Median ratio", loc="upper left", markerscale=2.5)
+        panel.set(
+            title=plain(margins.label),
+            xlabel="Distance to the error that the attack found (L2)",
+            ylabel="Radius proven safe (L2)",
+        )
+    legend_below(figure, columns=4, markerscale=2.5)
+    return figure
+
+
+def describe_margins(datasets: list[Margins]) -> str:
+    parts = []
+    for margins in datasets:
+        missing = int(np.isinf(margins.frame["data"]).sum())
+        parts.append(
+            f"{margins.label}: RBF with σ = {margins.header['sigma']:.3g}, "  # noqa: RUF001
+            f"{len(margins.frame):,} test images"
+            + (f", of which {missing} have no error found and are not drawn." if missing else ".")
+        )
+    return "Data margins by PGD with early stopping, then bisection, in the pixel box. " + " ".join(
+        parts
+    )

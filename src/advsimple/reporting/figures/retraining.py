@@ -1,0 +1,34 @@
+"""The training curves behind Table 5.1."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from advsimple.reporting.retraining import Retrained
+from advsimple.reporting.style import legend_below, new_figure
+
+_CURVES = (
+    ("test", "correct", "o-", "Natural, test"),
+    ("test", "robust", "s-", "PGD-20, test"),
+    ("validation", "robust", "^--", "PGD-20, validation"),
+    ("train", "robust", "v:", "PGD-20, training"),
+)
+
+
+def plot_retraining(rows: list[Retrained]) -> Figure:
+    figure, (axes,) = new_figure(1, len(rows), height=2.7, sharey=True)
+    for panel, row in zip(axes, rows, strict=True):
+        runs = pd.concat(row.runs)
+        probes = runs[runs["attack"] == "pgd"]
+        for split, column, style, label in _CURVES:
+            curve = 100 * probes[probes["split"] == split].groupby("step")[column].mean()
+            panel.plot(curve.index, curve, style, ms=2.5, linewidth=1, label=label)
+        chosen = 100 * runs[runs["attack"] == "strongest"].groupby("step")["robust"].mean()
+        panel.plot(chosen.index, chosen, "k*", ms=6, label="Chosen, strongest attack")
+        panel.axhline(100 / row.classes, color="0.6", linewidth=0.6, zorder=0, label="Chance")
+        trained = "last layer" if row.settings["last_layer_only"] else "all layers"
+        reset = ", reset" if row.settings["reinitialised"] else ""
+        title = f"{row.settings['base'].title()} base\n{trained}{reset}"
+        panel.set(title=title, xlabel="Updates", ylim=(-3, 103))
+    axes[0].set_ylabel("Accuracy (%)")
+    legend_below(figure, columns=3)
+    return figure

@@ -1,0 +1,1 @@
+"""Tables: exact values for CSV, and rounded ones for reading."""

@@ -1,0 +1,76 @@
+"""Table 5.1."""
+
+from typing import Any
+
+import pandas as pd
+
+from advsimple.reporting.proportions import accuracy
+from advsimple.reporting.retraining import Retrained, describe_retraining
+from advsimple.reporting.tables.table import MISSING, Column, Row, Table, percent
+
+CELLS = {
+    "natural_init": "Natural, start",
+    "robust_init": "Robust, start",
+    "robust_peak": "Robust, peak",
+    "robust_peak_train": "Peak, training",
+}
+_KEYS = ("base", "last_layer_only", "reinitialised")
+
+
+def table_5_1(rows: list[Retrained], thesis: list[dict[str, Any]], dataset_label: str) -> Table:
+    reported = {tuple(row[key] for key in _KEYS): row for row in thesis}
+    values = []
+    for row in rows:
+        theirs = reported[tuple(row.settings[key] for key in _KEYS)]
+        values.append(_measured(row) | {f"thesis_{cell}": theirs[cell] for cell in CELLS})
+    columns = [
+        Column("Base", lambda row: row["base"].title(), numeric=False),
+        Column("Trained", lambda row: "last layer" if row["last_layer_only"] else "all", False),
+        Column("Reset", lambda row: "yes" if row["reinitialised"] else "no", numeric=False),
+        *(_beside_thesis(title, key) for key, title in CELLS.items()),
+        percent("Chosen, natural", "chosen_natural", interval=False),
+        percent("Chosen, robust", "chosen_robust"),
+    ]
+    note = (
+        f"{describe_retraining(rows, dataset_label)} Percent; in brackets, the thesis's CIFAR-10 "
+        "value. Start and peak are under PGD-20. As in the thesis, the peak is a maximum over test "
+        "evaluations, which flatters. Chosen is the checkpoint that did best on validation, under "
+        f"the strongest attack on {values[0]['chosen_n']:,} test images, with a 95% interval."
+    )
+    return Table(values, columns, note)
+
+
+def _measured(row: Retrained) -> dict[str, Any]:
+    def at_start(run: pd.DataFrame) -> pd.DataFrame:
+        return run[(run["step"] == 0) & (run["split"] == "test") & (run["attack"] == "pgd")]
+
+    def at_peak(run: pd.DataFrame, split: str) -> pd.Series:
+        probes = run[(run["split"] == split) & (run["attack"] == "pgd")]
+        return probes["robust"][probes["step"] == probes.groupby("step")["robust"].mean().idxmax()]
+
+    starts = [at_start(run) for run in row.runs]
+    chosen = [run[run["attack"] == "strongest"] for run in row.runs]
+    return {
+        **{key: row.settings[key] for key in _KEYS},
+        "n": len(starts[0]),
+        **accuracy("natural_init", [run["correct"] for run in starts]),
+        **accuracy("robust_init", [run["robust"] for run in starts]),
+        **accuracy("robust_peak", [at_peak(run, "test") for run in row.runs]),
+        **accuracy("robust_peak_train", [at_peak(run, "train") for run in row.runs]),
+        "chosen_n": len(chosen[0]),
+        **accuracy("chosen_natural", [run["correct"] for run in chosen]),
+        **accuracy("chosen_robust", [run["robust"] for run in chosen]),
+        "chance": 100 / row.classes,
+        "norm": row.settings["norm"],
+        "eps": row.settings["eps"],
+    }
+
+
+def _beside_thesis(title: str, key: str) -> Column:
+    ours = percent(title, key, interval=False).cell
+
+    def cell(row: Row) -> str:
+        theirs = row[f"thesis_{key}"]
+        return f"{ours(row)} ({MISSING if pd.isna(theirs) else format(theirs, 'g')})"
+
+    return Column(title, cell)
