@@ -9,10 +9,12 @@ import torch
 from torch import Tensor
 
 from advsimple.arguments import require_positive
+from advsimple.devices import row_products
 from advsimple.errors import InputError
 
 # Blocks of this many rows and columns stay in the processor's cache.
 TILE_ROWS, TILE_COLUMNS = 512, 2048
+Columns = slice | Tensor
 
 
 @dataclass(frozen=True)
@@ -131,26 +133,23 @@ class Basis:
             blocks = points.split(TILE_ROWS)
             self._squares = torch.cat([(z - self._origin).square_().sum(1) for z in blocks])
 
-    def values(self, x: Tensor, columns: slice = slice(None), out: Tensor | None = None) -> Tensor:
+    def values(self, x: Tensor, columns: Columns = slice(None)) -> Tensor:
         """Return k(x_i, z_j) for the points z in `columns`."""
         if isinstance(self.kernel, Radial):
-            return exp_without_denormals_(self.exponents(x, columns, out))
-        products = torch.mm(x, self.points[columns].T, out=out)
+            return exp_without_denormals_(self.exponents(x, columns))
+        products = row_products(x, self.points[columns])
         if isinstance(self.kernel, Polynomial):
             products.add_(1).pow_(self.kernel.degree)
         return products
 
-    def exponents(
-        self, x: Tensor, columns: slice = slice(None), out: Tensor | None = None
-    ) -> Tensor:
+    def exponents(self, x: Tensor, columns: Columns = slice(None)) -> Tensor:
         """Return log k(x_i, z_j) of a radial kernel."""
         assert isinstance(self.kernel, Radial)
         points, squares = self.points[columns], self._squares[columns]
         scale = -(self.kernel.sigma**-2) if self.kernel.power == 2 else 1.0
         centred = x - self._origin
         own = (centred * (x + self._origin)).sum(1, keepdim=True)
-        result = torch.add(own * scale, squares * scale, out=out)
-        result.addmm_(centred, points.T, alpha=-2 * scale)
+        result = row_products(centred * (-2 * scale), points, squares * scale).add_(own * scale)
         if self.kernel.power == 2:
             return result
         # The square root magnifies rounding near zero, so close pairs are measured directly.
@@ -159,15 +158,6 @@ class Basis:
             i, j = pairs.unbind(1)
             result[i, j] = (x[i] - points[j]).square_().sum(1)
         return result.sqrt_().div_(-self.kernel.sigma)
-
-    def weighted_sum(self, x: Tensor, coefficients: Tensor) -> Tensor:
-        """Return sum_j coefficients_j k(x_i, z_j), block by block, summed in float64."""
-        total = x.new_zeros(len(x), dtype=torch.float64)
-        for rows in tiles(0, len(x), TILE_ROWS):
-            for columns in tiles(0, len(self.points), TILE_COLUMNS):
-                block = self.values(x[rows], columns).double()
-                total[rows] += block @ coefficients[columns].double()
-        return total
 
 
 def exp_without_denormals_(exponents: Tensor) -> Tensor:

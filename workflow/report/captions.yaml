@@ -34,7 +34,7 @@ figure_4_4_1:
   caption: Theorem 4.4.4's lower bound on the data margin, which grows without limit as the geometric margin nears the square root of 2.
 figure_4_5_1:
   title: "Figure 4.5.1: geometric and data margins"
-  caption: The RBF classifiers of Table 4.2. An image is robust where its point lies above the radius.
+  caption: The RBF classifiers of Table 4.2. Misclassified images lie at the lower left, and robust ones above the radius. Where many pixels are black, the pixel box gives each predicted class its own slope.
 figure_4_5_1_certificates:
   title: Certificates for Figure 4.5.1
   caption: Radii proven safe against the distances that the attack needed. No point may lie above the diagonal.

@@ -17,14 +17,15 @@ CONFIG, DATASETS = SETTINGS.config, SETTINGS.datasets
 PRESET, SEEDS, SHARDS = CONFIG["preset"], CONFIG["seeds"], CONFIG["shards"]
 RESULTS, FIGURES = f"results/{PRESET}", f"figures/{PRESET}"
 SCRIPTS = ROOT / "workflow" / "scripts"
-# In the environment, so that moving the folder changes no command and reruns nothing.
-os.environ.update(LAUNCH=str(SCRIPTS / "launch.py"))
 COMMAND = 'python "$LAUNCH" {params.job:q} --inputs {input:q} --outputs {output:q} --log {log:q}'
 
 # Where a job runs is no part of its result, so these travel outside its params.
 SITE_KEYS = ("data_dir", "checkpoint_dir", "mirrors", "device", "memory_gb", "checkpoint_seconds")
-os.environ["ADVSIMPLE_SITE"] = json.dumps({key: CONFIG[key] for key in SITE_KEYS})
-os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+os.environ.update(
+    ADVSIMPLE_SITE=json.dumps({key: CONFIG[key] for key in SITE_KEYS}),
+    LAUNCH=str(SCRIPTS / "launch.py"),
+    PATH=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
+)
 # glibc would hand each large tensor back to the system, and fault it in again at the next step.
 os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**26))
 os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**28))

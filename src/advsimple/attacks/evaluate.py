@@ -12,7 +12,7 @@ from advsimple.arguments import as_classes, as_images, as_points, as_signs, requ
 from advsimple.attacks.search import Evaluation, Search
 from advsimple.attacks.target import Target, device_of, evaluation_mode
 from advsimple.attacks.threat import Threat
-from advsimple.devices import full_precision
+from advsimple.devices import full_precision, keep_freed_memory
 from advsimple.errors import InputError
 from advsimple.kernels import tiles
 
@@ -49,6 +49,7 @@ def evaluate(
         raise InputError(f"attack must be one of {ATTACKS}, not {attack!r}")
     steps = (PLAIN_STEPS if attack == "pgd" else 100) if steps is None else steps
     require_positive(steps=steps, restarts=restarts)
+    keep_freed_memory()
     with torch.inference_mode(False), evaluation_mode(model):
         images = as_images(x) if box else as_points(x)
         device = device_of(model, images.device)

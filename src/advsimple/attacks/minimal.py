@@ -99,11 +99,36 @@ def penalised_error(
         size, wrong = threat.size(current - x), margin <= 0
         closer = wrong & (size < distance)
         best[closer], distance[closer] = current[closer], size[closer]
-        factor = 1.02 + 0.3 * (1 - step / steps) ** 2
+        # With fewer steps, the penalty must move faster to cover the same range.
+        factor = (1.02 + 0.3 * (1 - step / steps) ** 2) ** min(max(100 / steps, 1), 3)
         penalty = torch.where(wrong[:, None], penalty * factor, penalty / factor)
         pull = direction * scale[:, None].to(x) - penalty * (current - x)
         moved = current + pull / (penalty + curvatures) + (current - previous) / 2
         previous, current = current, threat.clip(moved)
+    return best
+
+
+def shell_error(
+    target: Target, threat: Threat, x: Tensor, y: Tensor, steps: int, first_radius: Tensor
+) -> Tensor:
+    """Return close errors found on a sphere that shrinks while the image is fooled (as in DDN).
+
+    Its long early steps jump over the ripples that trap a search along the boundary.
+    """
+    best, distance = x.clone(), x.new_full((len(x),), torch.inf)
+    current, radius = x, first_radius[:, None].to(x)
+    for step in range(steps):
+        margin, _, direction, _ = target.descent(current, y, "surrogate")
+        size, wrong = threat.size(current - x), margin <= 0
+        closer = wrong & (size < distance)
+        best[closer], distance[closer] = current[closer], size[closer]
+        cooling = (1 + math.cos(math.pi * step / steps)) / 2
+        change = 0.005 + 0.08 * cooling
+        radius = radius * torch.where(wrong, 1 - change, 1 + change)[:, None]
+        stride = radius * (0.01 + 0.3 * cooling**2)
+        current = threat.furthest(
+            x, current - x + stride * threat.unit_step(current, direction), radius
+        )
     return best
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from advsimple.attacks.minimal import bisect, nearest_error, penalised_error
+from advsimple.attacks.minimal import bisect, nearest_error, penalised_error, shell_error
 from advsimple.attacks.pgd import adaptive_pgd, plain_pgd
 from advsimple.attacks.target import Target, margin_of
 from advsimple.attacks.threat import Threat
@@ -116,6 +116,10 @@ class Search:
         if len(rows) and self._threat.norm == "l2" and hasattr(model, "pixel_curvatures"):
             curvatures = model.pixel_curvatures().to(self._x)
             self._offer(rows, penalised_error(*self._problem(rows), steps, curvatures))
+        if len(rows) and self._threat.norm == "l2" and not enough:
+            known = self._distance[rows]
+            radius = known.where(known.isfinite(), max(self._eps, 1.0))
+            self._offer(rows, shell_error(*self._problem(rows), steps, radius))
 
     def _descend(self, steps: int, attempt: int, generator: torch.Generator) -> None:
         rows = self._survivors()

@@ -70,9 +70,9 @@ class Threat:
 
     def unit_step(self, x: Tensor, direction: Tensor) -> Tensor:
         """Return the steepest step of size 1 along `direction` that the box does not block."""
-        free = direction * self.room(x, direction).sign_()
+        free = direction * self.room(x, direction).sign_() if self.box else direction
         if self.norm == "linf":
-            return free.sign_()
+            return free.sign()
         free, _ = unit_scale(free, x.dtype)
         return free / free.norm(dim=-1, keepdim=True).clamp(min=1)
 

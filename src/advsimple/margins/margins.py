@@ -8,7 +8,7 @@ from advsimple.attacks.target import Target, evaluation_mode
 from advsimple.attacks.threat import Threat
 from advsimple.models.network import NetworkClassifier, last_layer
 
-_MOST_STEPS, _STEPS_TO_BOUNDARY, _BISECTIONS = 200, 4, 12
+_MOST_STEPS, _STEPS_TO_BOUNDARY, _BISECTIONS = 200, 4, 10
 
 
 def functional_margin(model: nn.Module, x: Tensor, y: Tensor) -> Tensor:

@@ -25,13 +25,15 @@ def rbf_margins(model: KernelClassifier, test: Examples) -> pd.DataFrame:
     x, y, norm = test.images(), test.signs(), model.weight_norm()
     columns = {
         "geometric": functional_margin(model, x, y) / norm,
-        "data": data_margin(model, x, y),
-        **certificates(model, x, norm),
+        "label": y,
+        "data_free": data_margin(model, x, y, box=False),
+        "data_box": data_margin(model, x, y, box=True),
     }
-    frame = _frame(columns)
+    radii = certificates(model, x, norm)
+    frame = _frame(columns | radii)
     # Bisection ends within float32's rounding of the boundary, on either side.
-    found = frame["data"].abs().to_numpy() + 2e-3
-    require_unbeaten(frame.drop(columns=["geometric", "data"]).max(axis=1).to_numpy(), found)
+    found = frame["data_box"].abs().to_numpy() + 2e-3
+    require_unbeaten(frame[list(radii)].max(axis=1).to_numpy(), found)
     return frame
 
 

@@ -61,12 +61,18 @@ def _attack_block(
     strong, searched = (
         rows.stop <= (settings[size] or len(test)) for size in ("strongest_size", "distance_size")
     )
-    plain = result = evaluate(model, x, y, eps=eps, attack="pgd")
-    if strong:
+    plain = evaluate(model, x, y, eps=eps, attack="pgd")
+    robust, distance = plain.robust.clone(), plain.distance.clone()
+    stalled, unfinished = torch.zeros_like(robust), torch.zeros_like(robust)
+    # Unless distances are wanted, an image that PGD has broken needs no more work.
+    left = plain.correct if searched else plain.robust
+    if strong and left.any():
         effort = {"steps": settings["attack_steps"], "restarts": settings["restarts"]}
         seed = settings["seed"] * len(test) + rows.start
-        result = evaluate(model, x, y, eps=eps, distances=searched, seed=seed, **effort)
-    robust = plain.robust & result.robust
+        result = evaluate(model, x[left], y[left], eps=eps, distances=searched, seed=seed, **effort)
+        robust[left] &= result.robust
+        distance[left] = distance[left].minimum(result.distance)
+        stalled[left], unfinished[left] = result.stalled, result.unfinished
     columns = {
         "index": torch.arange(rows.start, rows.stop),
         "label": y,
@@ -75,9 +81,9 @@ def _attack_block(
         "pgd_robust": plain.robust,
         "attacked": torch.full((len(x),), strong),
         "robust": robust,
-        "distance": torch.minimum(plain.distance, result.distance),
+        "distance": distance,
         "searched": torch.full((len(x),), strong and searched),
-        "stalled": result.stalled & robust,
-        "unfinished": result.unfinished & robust,
+        "stalled": stalled & robust,
+        "unfinished": unfinished & robust,
     }
     return {name: values.cpu().numpy() for name, values in columns.items()}

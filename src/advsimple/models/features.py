@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor
 
+from advsimple.devices import row_products
 from advsimple.kernels import TILE_ROWS, tiles
 from advsimple.models.base import AnalyticClassifier
 
@@ -29,7 +30,7 @@ def draw_features(
 
 
 def embed(points: Tensor, frequencies: Tensor, phases: Tensor) -> Tensor:
-    return torch.addmm(phases, points, frequencies.T).cos_().mul_(math.sqrt(2 / len(phases)))
+    return row_products(points, frequencies, phases).cos_().mul_(math.sqrt(2 / len(phases)))
 
 
 class FeatureClassifier(AnalyticClassifier):
@@ -59,7 +60,7 @@ class FeatureClassifier(AnalyticClassifier):
         score = self.bias.double().repeat(len(points))
         slope = torch.empty_like(points) if gradient else None
         for rows in tiles(0, len(points), TILE_ROWS):
-            angles = torch.addmm(self.phases.to(points), points[rows], frequencies.T)
+            angles = row_products(points[rows], frequencies, self.phases.to(points))
             score[rows] += angles.cos().double() @ amplitudes
             if slope is not None:
                 slope[rows] = angles.sin_().mul_(-amplitudes.to(points)) @ frequencies

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
+from advsimple.devices import row_products
 from advsimple.kernels import (
     TILE_COLUMNS,
     TILE_ROWS,
@@ -124,7 +125,7 @@ class KernelClassifier(AnalyticClassifier):
     def _evaluate_quadratic(self, points: Tensor) -> tuple[Tensor, Tensor]:
         matrix, vector = self.quadratic_form()
         matrix = self._derive(("quadratic", points.dtype), lambda: matrix.to(points.dtype))
-        half = torch.addmm(vector.to(points), points, matrix)
+        half = row_products(points, matrix, vector.to(points))
         score = torch.linalg.vecdot(half, points).double() + (self.bias + self.coefficients.sum())
         return score, half.mul_(2).sub_(vector.to(points))
 

@@ -11,6 +11,7 @@ import pandas as pd
 from advsimple.storage.frames import read_frame
 from advsimple.storage.header import Header
 
+SETTINGS = {"data_free": "without the pixel box", "data_box": "in the pixel box"}
 _KERNELS = {
     "linear svm": "Linear",
     "polynomial svm": "Polynomial",

@@ -17,7 +17,8 @@ from advsimple.progress import Progress
 from advsimple.training.gram import Gram
 from advsimple.training.smo import improve_block
 
-BLOCK = 768
+# A block holds a twentieth of the points, within these limits.
+_SMALLEST_BLOCK, BLOCK = 512, 1024
 _STEPS_PER_COEFFICIENT = 4
 _BLOCK_TOLERANCE = 0.2
 # Above this share of support vectors in a random block, most kernel rows will be needed.
@@ -56,6 +57,7 @@ class DualSolver:
         self.gram, self._tolerance, self._max_rounds = gram, tolerance, max_rounds
         self._y = y.astype(np.float64)
         self._beta, self._outputs = np.zeros(len(y)), np.zeros(len(y))
+        self._size = min(max(len(y) // 20, _SMALLEST_BLOCK), BLOCK)
         self._largest_value = float(gram.diagonal.max())
         # An estimate of the squared rounding error that the outputs have gathered.
         self._drift = 0.0
@@ -82,9 +84,11 @@ class DualSolver:
                 break
             fresh = not self._beta.any()
             if fresh:
-                block = _random_block(self._y, held_out)
+                block = _random_block(self._y, held_out, self._size)
             else:
-                block, kept = _next_block(rising, falling, kept)
+                block, kept = _next_block(rising, falling, kept, self._size)
+                # Points close to the margin are the likeliest to move in later rounds.
+                self.gram.prefetch(block, np.abs(residual - np.median(residual[block])))
             goal = max(self._tolerance / 2, _BLOCK_TOLERANCE * violation)
             self._improve(block, residual[block], (lower[block], upper[block]), goal, fresh)
             if math.isinf(C) and violation > 1:
@@ -115,7 +119,7 @@ class DualSolver:
         fresh: bool,
     ) -> None:
         values = self.gram.block(self._on_device(block))
-        steps = _STEPS_PER_COEFFICIENT * BLOCK
+        steps = _STEPS_PER_COEFFICIENT * self._size
         improved = improve_block(values, self._beta[block], residual, bounds, goal, steps)
         change = improved - self._beta[block]
         moved = change.nonzero()[0]
@@ -181,19 +185,19 @@ class DualSolver:
         return torch.from_numpy(array).to(self.gram.points.device)
 
 
-def _random_block(y: np.ndarray, held_out: int) -> np.ndarray:
+def _random_block(y: np.ndarray, held_out: int, size: int) -> np.ndarray:
     order = np.random.default_rng(0).permutation(np.arange(held_out, len(y)))
-    return np.sort(np.concatenate([order[y[order] == sign][: BLOCK // 2] for sign in (1, -1)]))
+    return np.sort(np.concatenate([order[y[order] == sign][: size // 2] for sign in (1, -1)]))
 
 
 def _next_block(
-    rising: np.ndarray, falling: np.ndarray, kept: np.ndarray
+    rising: np.ndarray, falling: np.ndarray, kept: np.ndarray, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the next block, and its newcomers, which stay for one more round.
 
     The newcomers are the worst violators on each side. Keeping them stops blocks zigzagging.
     """
-    count = min((BLOCK - len(kept)) // 2, len(rising))
+    count = min((size - len(kept)) // 2, len(rising))
     chosen = []
     for badness, bar in ((-rising, -falling.min()), (falling, rising.max())):
         outside = badness.copy()
@@ -202,5 +206,5 @@ def _next_block(
         chosen.append(worst[outside[worst] < bar])
     newcomers = np.union1d(*chosen)
     free = np.isfinite(rising[newcomers]) & np.isfinite(falling[newcomers])
-    stay = newcomers[np.argsort(~free, kind="stable")][: BLOCK // 2]
+    stay = newcomers[np.argsort(~free, kind="stable")][: size // 2]
     return np.union1d(newcomers, kept), stay

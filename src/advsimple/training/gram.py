@@ -1,14 +1,21 @@
 """What the SVM solver needs of a Gram matrix: small blocks, and weighted sums of rows."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from advsimple.kernels import Basis, Kernel, tiles
+from advsimple.devices import row_products
+from advsimple.kernels import Basis, Columns, Kernel, tiles
+from advsimple.training.byte_kernel import ByteKernel, as_bytes, has_fast_bytes
 
 # Rows are computed this many at a time, which is enough for a matrix product to run at its peak.
 ROW_BLOCK = 512
+# On a CPU, a tile this wide is finished while it is still in the processor's cache.
+COLUMN_BLOCK = 4096
+_FEW_ROWS, _PREFETCHED_ROWS = 32, 96
 _BAGS = 8
 
 
@@ -26,6 +33,13 @@ def _sum_rows(matrix: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
     return sums.double().sum(0)
 
 
+def _kernel_values(kernel: Kernel, points: Tensor) -> Callable[[Columns, Columns], Tensor]:
+    if has_fast_bytes(points) and (pixels := as_bytes(points)) is not None:
+        return ByteKernel(kernel, pixels).values
+    basis = Basis(kernel, points)
+    return lambda rows, columns: basis.values(points[rows], columns)
+
+
 class LinearGram:
     """The linear kernel's matrix. It is never stored, since sums of its rows factor through w."""
 
@@ -36,7 +50,7 @@ class LinearGram:
 
     def block(self, index: Tensor) -> Tensor:
         chosen = self.points[index]
-        return chosen @ chosen.T
+        return row_products(chosen, chosen)
 
     def row_sum(self, index: Tensor, weights: Tensor, exact: bool = False) -> Tensor:
         if not exact:
@@ -51,6 +65,9 @@ class LinearGram:
             total += weights[part] @ self.points[index[part]].double()
         return total
 
+    def prefetch(self, block: np.ndarray, remoteness: np.ndarray) -> None:
+        """Nothing is cached, so there is nothing to fetch."""
+
     def expect_most_rows(self) -> None:
         """Nothing is cached, so there is nothing to prepare."""
 
@@ -61,10 +78,10 @@ class CachedGram:
     def __init__(self, kernel: Kernel, points: Tensor, capacity: int) -> None:
         self.points, self.rows_computed = points, 0.0
         self.diagonal = kernel.diagonal(points)
-        self._kernel, self._basis = kernel, Basis(kernel, points)
+        self._values = _kernel_values(kernel, points)
         count = len(points)
+        self._width = COLUMN_BLOCK if points.is_cpu else count
         self._cache = _allocate((min(capacity, count), count), points)
-        self._scratch = _allocate((min(ROW_BLOCK, count), count), points)
         self._slot_of = np.full(count, -1)
         self._row_in = np.full(len(self._cache), -1)
         self._last_used = np.zeros(len(self._cache), dtype=np.int64)
@@ -74,7 +91,7 @@ class CachedGram:
         slots = self._slot_of[index.cpu().numpy()]
         if (slots < 0).any():
             # Cheaper than the whole rows, some of which will turn out not to be needed.
-            return self._kernel(self.points[index], self.points[index])
+            return self._values(index, index)
         starts = torch.from_numpy(slots).to(index.device) * len(self.points)
         return self._cache.take(starts[:, None] + index)
 
@@ -92,18 +109,31 @@ class CachedGram:
                 total += chosen[few] @ self._cache[slots[few]].double()
         return total
 
+    def prefetch(self, block: np.ndarray, remoteness: np.ndarray) -> None:
+        """If `block` lacks a few rows, compute them along with the least remote of the others.
+
+        A few rows take nearly as long as a batch, since either reads every point.
+        """
+        absent = self._slot_of < 0
+        missing = int(absent[block].sum())
+        if not 0 < missing < _FEW_ROWS or len(self._cache) < len(block) + _PREFETCHED_ROWS:
+            return
+        absent[block] = False
+        others = absent.nonzero()[0]
+        likely = others[np.argsort(remoteness[others], kind="stable")[: _PREFETCHED_ROWS - missing]]
+        self._fetch(np.concatenate([block, likely]))
+
     def expect_most_rows(self) -> None:
         """If the whole matrix fits, compute half of it now and mirror that."""
         count = len(self.points)
         if len(self._cache) < count or self.rows_computed:
             return
         for rows in tiles(0, count, ROW_BLOCK):
-            height, columns = rows.stop - rows.start, slice(rows.start, count)
-            out = self._scratch.view(-1)[: height * (count - rows.start)].view(height, -1)
-            self._cache[rows, columns] = self._basis.values(self.points[rows], columns, out)
-            for tile in tiles(rows.stop, count, ROW_BLOCK):
-                self._cache[tile, rows] = out[:, tile.start - rows.start : tile.stop - rows.start].T
-            self.rows_computed += out.numel() / count
+            for columns in tiles(rows.start, count, self._width):
+                values = self._values(rows, columns)
+                self._cache[columns, rows] = values.T
+                self._cache[rows, columns] = values
+                self.rows_computed += values.numel() / count
         self._slot_of, self._row_in = np.arange(count), np.arange(count)
 
     def _fetch(self, rows: np.ndarray) -> Tensor:
@@ -123,11 +153,10 @@ class CachedGram:
 
     def _compute(self, rows: np.ndarray, slots: np.ndarray) -> None:
         self.rows_computed += len(rows)
-        if slots[-1] - slots[0] == len(slots) - 1:
-            self._basis.values(self.points[rows], out=self._cache[slots[0] : slots[-1] + 1])
-        else:
-            values = self._basis.values(self.points[rows], out=self._scratch[: len(rows)])
-            self._cache[slots] = values
+        chosen, first, last = torch.from_numpy(rows).to(self.points.device), slots[0], slots[-1]
+        places = slice(first, last + 1) if last - first == len(slots) - 1 else slots
+        for columns in tiles(0, len(self.points), self._width):
+            self._cache[places, columns] = self._values(chosen, columns)
 
 
 Gram = LinearGram | CachedGram

@@ -1,7 +1,8 @@
 """Sequential minimal optimisation on one small block of the SVM dual."""
 
 import numpy as np
-from scipy.linalg.blas import daxpy
+import torch
+from scipy.linalg.blas import get_blas_funcs
 from torch import Tensor
 
 
@@ -18,16 +19,17 @@ def improve_block(
     `beta` is y alpha, and `residual` is y - K beta. The block is optimal when no coefficient
     that can rise has a larger residual than one that can fall.
     """
-    gram = gram.double()
-    diagonal = gram.diagonal()
-    floor = 1e-12 * max(float(diagonal.max()), 1e-30)
-    weights = (diagonal[:, None] + diagonal).sub_(gram, alpha=2).clamp_(min=floor).rsqrt_()
+    diagonal = gram.diagonal().contiguous()
+    floor = torch.finfo(gram.dtype).eps * max(float(diagonal.max()), 1e-30)
+    weights = diagonal.sub(gram, alpha=2).add_(diagonal[:, None]).clamp_(min=floor).rsqrt_()
     # Lists of rows and of floats, because indexing an array costs as much as adding two rows.
     rows, pair_weights = list(gram.cpu().numpy()), list(weights.cpu().numpy())
     values, lower, upper = beta.tolist(), bounds[0].tolist(), bounds[1].tolist()
-    cannot_rise = np.where(beta < bounds[1], 0.0, -np.inf)
-    cannot_fall = np.where(beta > bounds[0], 0.0, np.inf)
-    residual, work = residual.copy(), np.empty_like(residual)
+    # The block works in the kernel's precision. Its caller keeps the residuals in float64.
+    dtype, axpy = rows[0].dtype, get_blas_funcs("axpy", rows[:1])
+    cannot_rise = np.where(beta < bounds[1], 0.0, -np.inf).astype(dtype)
+    cannot_fall = np.where(beta > bounds[0], 0.0, np.inf).astype(dtype)
+    residual, work = residual.astype(dtype), np.empty(len(residual), dtype)
     add, subtract, multiply, size = np.add, np.subtract, np.multiply, len(residual)
 
     for step in range(most_steps):
@@ -49,6 +51,6 @@ def improve_block(
             values[i], cannot_rise[i] = upper[i], -np.inf
         if move == room_j:
             values[j], cannot_fall[j] = lower[j], np.inf
-        daxpy(rows[i], residual, size, -move)
-        daxpy(rows[j], residual, size, move)
+        axpy(rows[i], residual, size, -move)
+        axpy(rows[j], residual, size, move)
     return np.array(values)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from advsimple.arguments import as_points, as_signs, require_positive
-from advsimple.devices import full_precision, pick_device
+from advsimple.devices import full_precision, keep_freed_memory, pick_device
 from advsimple.errors import InputError
 from advsimple.kernels import Kernel, Linear
 from advsimple.models.kernel import KernelClassifier
@@ -114,6 +114,7 @@ def select_thundersvm(
 
 
 def make_gram(kernel: Kernel, points: Tensor, memory_gb: float) -> Gram:
+    keep_freed_memory()
     count, row_bytes = len(points), len(points) * points.element_size()
     # The data count twice: the caller often holds another copy, or the pixels that they came from.
     fixed = 2 * points.nbytes + min(_OVERHEAD_GB, memory_gb / 4) * 1e9

@@ -1,14 +1,14 @@
 """Verdicts on the findings of Chapters 4 and 5, for each data set."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from advsimple.reporting.claims.cells import retraining_obstacles, with_interval
 from advsimple.reporting.claims.verdict import Claim, Verdict
-from advsimple.reporting.margins import Margins, proportionality
+from advsimple.reporting.margins import SETTINGS, Margins, proportionality
 from advsimple.reporting.proportions import wilson
 
 Rows = list[dict[str, Any]]
@@ -88,13 +88,16 @@ def alike(dataset: str, table_4_2: Rows) -> Claim:
 
 
 def margin_claims(margins: Margins) -> Iterator[Claim]:
-    frame = margins.frame[np.isfinite(margins.frame["data"])]
-    found, bound = frame["data"].abs(), frame["theorem_4_4_4"]
+    frame = margins.frame[np.isfinite(margins.frame["data_free"])]
+    found, bound = frame["data_free"].abs(), frame["theorem_4_4_4"]
     beaten, ratio = int((found + _BISECTION_ERROR < bound).sum()), (bound / found).median()
-    _, correlation = proportionality(frame["geometric"], frame["data"])
     yield BOUND.judge(margins.dataset, not beaten, f"{beaten} violations in {len(frame):,} images")
     yield LOOSE.judge(margins.dataset, ratio < 0.9, f"Median ratio {ratio:.2f}")
-    yield LINEAR.judge(margins.dataset, correlation >= 0.99, f"Correlation {correlation:.4f}")
+    # Equation 4.4.5 has no pixel box, but the thesis's attack has one.
+    for column, setting in SETTINGS.items():
+        _, correlation = proportionality(frame["geometric"], frame[column])
+        finding = replace(LINEAR, claim=f"{LINEAR.claim}, {setting}")
+        yield finding.judge(margins.dataset, correlation >= 0.99, f"Correlation {correlation:.4f}")
 
 
 def losses(dataset: str, robust_kernels: Rows) -> Claim:

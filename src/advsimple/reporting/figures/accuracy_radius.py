@@ -49,5 +49,7 @@ def _draw(panel: Axes, result: Result) -> None:
     trivial = trivial_accuracy(searched["label"])
     panel.axhline(trivial, color="k", linestyle=":", linewidth=0.8, label="Best constant")
     panel.axvline(result.eps, color="0.6", linewidth=0.6, label=r"Radius $\epsilon$")
+    panel.set_xticks([0, result.eps / 2, result.eps, radii[-1]], minor=False)
+    panel.xaxis.set_major_formatter("{x:.3g}")
     panel.set(xlim=(0, radii[-1]), ylim=(0, 100), xlabel="L2 radius")
     panel.set_title(plain(textwrap.fill(result.label, 18)), fontsize=7)

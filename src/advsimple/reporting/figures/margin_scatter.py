@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from advsimple.reporting.margins import Margins, proportionality
-from advsimple.reporting.style import COLOURS, legend_below, panels, plain
+from advsimple.reporting.margins import SETTINGS, Margins, proportionality
+from advsimple.reporting.style import COLOURS, legend_below, new_figure, panels, plain
 
 _DOTS = {"markersize": 2, "markeredgewidth": 0, "alpha": 0.6}
 _CERTIFICATES = {
@@ -15,22 +15,25 @@ _CERTIFICATES = {
 
 
 def plot_margins(datasets: list[Margins]) -> Figure:
-    figure, axes = panels(len(datasets), columns=2, row_height=3)
-    for panel, margins in zip(axes, datasets, strict=True):
+    figure, grid = new_figure(len(datasets), 2, height=2.6 * len(datasets) + 0.3, sharey="row")
+    for axes, margins in zip(grid, datasets, strict=True):
         frame = margins.frame.sort_values("geometric")
-        geometric, data = frame["geometric"], frame["data"]
-        for side, marker, label in ((1, "o", "Classified correctly"), (-1, "s", "Misclassified")):
-            rows = geometric * side > 0
-            panel.plot(geometric[rows], data[rows], marker, label=label, **_DOTS)
-        bound = np.sign(geometric) * frame["theorem_4_4_4"]
-        panel.plot(geometric, bound, "k--", linewidth=1, label="Theorem 4.4.4")
-        panel.axhline(margins.eps, color=COLOURS[2], linestyle=":", label=r"Radius $\epsilon$")
-        panel.axhline(0, color="0.7", linewidth=0.5)
-        panel.axvline(0, color="0.7", linewidth=0.5)
-        slope, correlation = proportionality(geometric, data)
-        title = f"{plain(margins.label)}: slope {slope:.3g}, correlation {correlation:.4f}"
-        panel.set(title=title, xlabel="Geometric margin", ylabel="Data margin (L2)")
-        panel.locator_params("x", nbins=5)
+        geometric = frame["geometric"]
+        for panel, (column, setting) in zip(axes, SETTINGS.items(), strict=True):
+            for sign, marker in ((1, "o"), (-1, "s")):
+                rows = frame[geometric * frame["label"] * sign > 0]
+                label = f"Classified as {sign:+d}"
+                panel.plot(rows["geometric"], rows[column], marker, label=label, **_DOTS)
+            bound = np.sign(geometric) * frame["theorem_4_4_4"]
+            panel.plot(geometric, bound, "k--", linewidth=1, label="Theorem 4.4.4")
+            panel.axhline(margins.eps, color=COLOURS[2], linestyle=":", label=r"Radius $\epsilon$")
+            panel.axhline(0, color="0.7", linewidth=0.5)
+            panel.axvline(0, color="0.7", linewidth=0.5)
+            slope, correlation = proportionality(geometric, frame[column])
+            fit = f"slope {slope:.3g}, correlation {correlation:.4f}"
+            panel.set(title=f"{plain(margins.label)}, {setting}\n{fit}", xlabel="Geometric margin")
+            panel.locator_params("x", nbins=5)
+        axes[0].set_ylabel("Data margin (L2)")
     legend_below(figure, columns=4, markerscale=2.5)
     return figure
 
@@ -38,8 +41,8 @@ def plot_margins(datasets: list[Margins]) -> Figure:
 def plot_certificates(datasets: list[Margins]) -> Figure:
     figure, axes = panels(len(datasets), columns=2, row_height=3.2)
     for panel, margins in zip(axes, datasets, strict=True):
-        frame = margins.frame[np.isfinite(margins.frame["data"])]
-        found, dots = frame["data"].abs(), []
+        frame = margins.frame[np.isfinite(margins.frame["data_box"])]
+        found, dots = frame["data_box"].abs(), []
         for key, (label, marker) in _CERTIFICATES.items():
             dots += panel.plot(found, frame[key], marker, label=label, **_DOTS)
         panel.axline((0, 0), slope=1, color="k", linestyle="--", linewidth=1, label="Exact")
@@ -47,7 +50,7 @@ def plot_certificates(datasets: list[Margins]) -> Figure:
         panel.legend(dots, shares, title="Median ratio", loc="upper left", markerscale=2.5)
         panel.set(
             title=plain(margins.label),
-            xlabel="Distance to the error that the attack found (L2)",
+            xlabel="Distance to the error found in the pixel box (L2)",
             ylabel="Radius proven safe (L2)",
         )
     legend_below(figure, columns=4, markerscale=2.5)
@@ -57,12 +60,10 @@ def plot_certificates(datasets: list[Margins]) -> Figure:
 def describe_margins(datasets: list[Margins]) -> str:
     parts = []
     for margins in datasets:
-        missing = int(np.isinf(margins.frame["data"]).sum())
+        missing = int(np.isinf(margins.frame["data_box"]).sum())
         parts.append(
             f"{margins.label}: RBF with σ = {margins.header['sigma']:.3g}, "  # noqa: RUF001
             f"{len(margins.frame):,} test images"
             + (f", of which {missing} have no error found and are not drawn." if missing else ".")
         )
-    return "Data margins by PGD with early stopping, then bisection, in the pixel box. " + " ".join(
-        parts
-    )
+    return "Data margins by PGD with early stopping, then bisection. " + " ".join(parts)

@@ -48,7 +48,7 @@ def _scatter(panel: Axes, family: pd.DataFrame) -> None:
         panel.plot(ends, ends * predicted_slope(model), color=colour, linewidth=0.5)
     panel.plot([], [], color="0.35", linewidth=0.5, label=r"Slope $\|w\|$ / mean $\|\nabla f\|$")
     panel.set(xlabel="Geometric margin", ylabel="Data margin")
-    panel.locator_params("x", nbins=3)
+    panel.locator_params("x", nbins=2)
 
 
 def _slopes(panel: Axes, frame: pd.DataFrame) -> None:

@@ -109,9 +109,9 @@ def _table(
 def _warning(row: Row) -> str:
     causes = [] if row["converged"] else ["its solver did not converge"]
     if row["stalled"] and not row["constant"]:
-        causes.append(f"gradients vanished on {row['stalled']} images counted as robust")
+        causes.append(f"gradients vanished on {row['stalled']} of the images counted as robust")
     if row["unfinished"]:
-        causes.append(f"the attack was still gaining on {row['unfinished']} images")
+        causes.append(f"the attack was still gaining on {row['unfinished']} of the images")
     return (
         f"Suspect: {row['label']} on {row['dataset_label']}: {'; '.join(causes)}." if causes else ""
     )

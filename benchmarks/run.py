@@ -1,0 +1,76 @@
+"""Compare advsimple with its peers on this machine, and print Markdown tables.
+
+uv run --group peers python benchmarks/run.py --data-dir DIR
+"""
+
+import argparse
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from attack_strength import compare_attacks
+from svm_speed import compare_solvers, measure_scaling
+
+from advsimple.settings.load import load_settings
+
+ROOT = Path(__file__).parents[1]
+PARTS = ("svm", "scaling", "attacks")
+
+
+def print_table(title: str, rows: Iterable[dict[str, str]]) -> None:
+    print(f"\n## {title}\n")
+    for number, row in enumerate(rows):
+        if number == 0:
+            print(f"| {' | '.join(row)} |\n|{'---|' * len(row)}")
+        print(f"| {' | '.join(row.values())} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data-dir", default="data", help="a torchvision root folder")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--preset", default="laptop", help="whose models to attack")
+    parser.add_argument("--datasets", nargs="+", default=["mnist", "cifar10"])
+    parser.add_argument("--models", nargs="+", help="by default, every row of Table 4.2")
+    parser.add_argument(
+        "--no-build", action="store_true", help="take the preset's files as they are"
+    )
+    given = parser.parse_args()
+
+    settings, results = (
+        load_settings(ROOT / "config", {"preset": given.preset}),
+        ROOT / "results" / given.preset,
+    )
+    data = {name: results / "data" / f"{name}.safetensors" for name in given.datasets}
+    models = {
+        (dataset, model): results / "models" / dataset / f"{model}.safetensors"
+        for dataset in data
+        for model in given.models or settings.models(dataset, "table_4_2")
+        if "attacks" in given.parts
+    }
+    if not given.no_build:
+        targets = [str(path.relative_to(ROOT)) for path in (*data.values(), *models.values())]
+        options = [
+            "--config",
+            f"preset={given.preset}",
+            f"data_dir={Path(given.data_dir).expanduser().resolve()}",
+        ]
+        command = [sys.executable, "-m", "snakemake", "--cores", "all", *targets, *options]
+        subprocess.run(command, cwd=ROOT, check=True, stdout=sys.stderr)
+
+    if "svm" in given.parts:
+        print_table("RBF SVM against scikit-learn-intelex", compare_solvers(data))
+    if "scaling" in given.parts:
+        print_table("Ten times the data", measure_scaling(data))
+    rows = (
+        {"Data": dataset, "Model": model}
+        | compare_attacks(path, data[dataset], settings.datasets[dataset]["eps"])
+        for (dataset, model), path in models.items()
+    )
+    if models:
+        print_table("evaluate against AutoAttack, DDN and FMN", rows)
+
+
+if __name__ == "__main__":
+    main()

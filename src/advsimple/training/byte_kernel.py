@@ -1,0 +1,56 @@
+"""Kernel values among 8-bit images, from integer products.
+
+Those are exact, and on processors with VNNI two to three times as fast as float32's.
+"""
+
+import torch
+from torch import Tensor
+
+from advsimple.kernels import TILE_ROWS, Columns, Kernel, Polynomial, Radial, exp_without_denormals_
+
+# Up to this many pixels, no sum overflows 32 bits.
+_MOST_PIXELS = 16_000
+
+
+def has_fast_bytes(points: Tensor) -> bool:
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    return points.is_cpu and bool(capabilities.get("avx512_vnni"))
+
+
+def as_bytes(points: Tensor) -> Tensor | None:
+    """Return 255 x - 128 in int8, or None unless every value is a whole number of 255ths."""
+    if points.dtype != torch.float32 or points.shape[1] > _MOST_PIXELS:
+        return None
+    result = torch.empty_like(points, dtype=torch.int8)
+    for block, out in zip(points.split(TILE_ROWS // 4), result.split(TILE_ROWS // 4), strict=True):
+        scaled = block * 255
+        levels = scaled.round().clamp_(0, 255)
+        if scaled.sub_(levels).abs_().max() > 4e-5:
+            return None
+        out.copy_(levels.sub_(128))
+    return result
+
+
+class ByteKernel:
+    def __init__(self, kernel: Kernel, pixels: Tensor) -> None:
+        self._kernel, self._pixels = kernel, pixels
+        blocks = (block.int() for block in pixels.split(TILE_ROWS // 4))
+        # Each point's own part of |a - b|^2, or of (a + 128).(b + 128).
+        if isinstance(kernel, Radial):
+            self._own = torch.cat([block.square_().sum(1) for block in blocks]).int()
+        else:
+            self._own = 128 * torch.cat([block.add_(64).sum(1) for block in blocks]).int()
+
+    def values(self, rows: Columns, columns: Columns) -> Tensor:
+        """Return k between the points in `rows` and those in `columns`."""
+        products = torch._int_mm(self._pixels[rows], self._pixels[columns].T)
+        factor = -2 if isinstance(self._kernel, Radial) else 1
+        torch.add(self._own[columns], products, alpha=factor, out=products)
+        values = products.add_(self._own[rows, None]).float()
+        if isinstance(self._kernel, Polynomial):
+            return values.div_(255**2).add_(1).pow_(self._kernel.degree)
+        assert isinstance(self._kernel, Radial)
+        values.mul_((255 * self._kernel.sigma) ** -2)
+        return exp_without_denormals_(
+            (values if self._kernel.power == 2 else values.sqrt_()).neg_()
+        )
