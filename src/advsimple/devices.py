@@ -21,6 +21,10 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
     return device
 
 
+def processor_has(feature: str) -> bool:
+    return bool(getattr(torch.cpu, "get_capabilities", dict)().get(feature))
+
+
 def keep_freed_memory() -> None:
     """Have glibc reuse large temporaries, which it would return and then fault in again.
 
@@ -55,6 +59,9 @@ def full_precision(device: torch.device) -> Iterator[None]:
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
-    """Return bfloat16 autocast on GPUs that have it in hardware; emulation is far slower."""
-    native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    """Return bfloat16 autocast where the hardware has it; emulation is far slower."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = processor_has("avx512_bf16")
     return torch.autocast(device.type, dtype=torch.bfloat16, enabled=native)

@@ -53,7 +53,6 @@ class Target:
     def __init__(self, model: nn.Module, shape: torch.Size) -> None:
         self.model: Any = model
         self._shape = shape
-        self.gradients_taken = 0
 
     def scores(self, points: Tensor, model: nn.Module | None = None) -> Tensor:
         with torch.no_grad():
@@ -78,7 +77,6 @@ class Target:
         The descent's largest entry is 1, and the scale is in float64, so nothing underflows.
         With `rival`, the goal is the lead over those classes alone.
         """
-        self.gradients_taken += len(points)
         if self._analytic:
             smooth = goal == "surrogate" and hasattr(self.model, "surrogate_and_gradient")
             method = self.model.surrogate_and_gradient if smooth else self.model.score_and_gradient

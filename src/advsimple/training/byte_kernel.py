@@ -6,6 +6,7 @@ Those are exact, and on processors with VNNI two to three times as fast as float
 import torch
 from torch import Tensor
 
+from advsimple.devices import processor_has
 from advsimple.kernels import TILE_ROWS, Columns, Kernel, Polynomial, Radial, exp_without_denormals_
 
 # Up to this many pixels, no sum overflows 32 bits.
@@ -13,8 +14,7 @@ _MOST_PIXELS = 16_000
 
 
 def has_fast_bytes(points: Tensor) -> bool:
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
-    return points.is_cpu and bool(capabilities.get("avx512_vnni"))
+    return points.is_cpu and processor_has("avx512_vnni")
 
 
 def as_bytes(points: Tensor) -> Tensor | None:

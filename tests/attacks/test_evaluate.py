@@ -1,0 +1,202 @@
+import copy
+
+import pytest
+import torch
+from problems import (
+    KERNELS,
+    nearest_other_label,
+    noisy_classes,
+    random_feature_model,
+    random_kernel_model,
+    rng,
+)
+from torch import nn
+
+from advsimple import InputError, evaluate, fit_svm
+from advsimple.attacks.evaluate import SuspectEvaluation
+from advsimple.attacks.threat import Threat
+from advsimple.kernels import RBF, Laplace
+from advsimple.models.linear import LinearClassifier
+
+
+class Function(nn.Module):
+    """Hides whatever fast paths a model has."""
+
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x.flatten(1))
+
+
+def assert_verified(model, x, y, norm, eps, result):
+    adversarial = result.adversarial
+    assert adversarial.shape == x.shape
+    assert 0 <= adversarial.min() <= adversarial.max() <= 1
+    assert Threat(norm).size((adversarial.double() - x.double()).flatten(1)).max() <= eps
+    scores = model(adversarial)
+    right = scores * y > 0 if scores.ndim == 1 else scores.argmax(1) == y
+    assert torch.equal(right, result.robust)
+
+
+def linear_problem():
+    x = (1.4 * torch.rand(120, 1, 4, 5, generator=rng()) - 0.2).clamp(0, 1)
+    weight = torch.randn(20, generator=rng(1))
+    model = LinearClassifier(weight, -0.5 * weight.sum())
+    return model, x, model(x).sign().long()
+
+
+@pytest.mark.parametrize(("norm", "eps"), [("l2", 0.3), ("linf", 0.08)])
+def test_the_search_finds_a_linear_models_exact_answer(norm, eps):
+    model, x, y = linear_problem()
+    worst = Threat(norm).furthest(x.flatten(1).double(), -y[:, None] * model.weight, eps)
+    exact = evaluate(model, x, y, norm, eps=eps)
+    assert torch.equal(exact.robust, model(worst) * y > 0)
+    assert 0.2 < exact.robust_accuracy < 0.8
+    hidden = Function(lambda z: z @ model.weight.to(z) + model.bias.to(z))
+    found = evaluate(hidden, x, y, norm, eps=eps)
+    assert torch.equal(found.robust, exact.robust)
+    assert torch.allclose(found.distance, exact.distance, rtol=5e-3, atol=1e-5)
+    for result in (exact, found):
+        assert_verified(model, x, y, norm, eps, result)
+
+
+@pytest.mark.parametrize(("norm", "eps"), [("l2", 0.2), ("linf", 0.05)])
+def test_many_classes_match_the_worst_pair_of_classes(norm, eps):
+    torch.manual_seed(0)
+    model, x = nn.Linear(20, 5), torch.rand(150, 20, generator=rng())
+    y = model(x - 0.5).argmax(1)
+    robust = torch.ones(150, dtype=torch.bool)
+    for rival in range(5):
+        worst = Threat(norm).furthest(x, (model.weight[rival] - model.weight[y]).detach(), eps)
+        robust &= model(worst - 0.5).argmax(1) == y
+    centred = Function(lambda z: z - 0.5)
+    network = nn.Sequential(centred, model)
+    result = evaluate(network, x, y, norm, eps=eps)
+    assert torch.equal(result.robust, robust)
+    assert 0.1 < result.robust_accuracy < 0.9
+    assert_verified(network, x, y, norm, eps, result)
+
+
+@pytest.mark.parametrize("kernel", [*KERNELS[1:3], RBF(0.4), Laplace(0.5), None])
+@pytest.mark.parametrize("distances", [False, True])
+def test_verdicts_match_exhaustive_search_in_the_plane(kernel, distances):
+    model = (
+        random_feature_model("rbf", 2, sigma=0.6)
+        if kernel is None
+        else fit_svm(*noisy_classes(60, 2), kernel, 10)
+    )
+    x = torch.rand(60, 2, generator=rng(5))
+    y, truth = model(x).sign().long(), nearest_other_label(model, x)
+    result = evaluate(model, x, y, eps=0.15, distances=distances)
+    clear = (truth - 0.15).abs() > 5e-3
+    assert torch.equal(result.robust[clear], (truth > 0.15)[clear])
+    assert_verified(model, x, y, "l2", 0.15, result)
+    if distances:
+        assert (result.distance / truth).median() < 1.01
+
+
+@pytest.mark.parametrize("attack", ["strongest", "pgd"])
+@pytest.mark.filterwarnings("ignore:Suspect")
+def test_a_constant_model_gives_finite_images(attack):
+    model, (x, y) = Function(lambda z: 0 * z.sum(1) + 1), noisy_classes(20)
+    result = evaluate(model, x, y, eps=0.5, attack=attack)
+    assert torch.equal(result.robust, y > 0)
+    assert_verified(model, x, y, "l2", 0.5, result)
+
+
+def test_masked_gradients_are_flagged_and_walked_around():
+    model, x, y = linear_problem()
+    with pytest.warns(SuspectEvaluation, match="vanishing gradients"):
+        result = evaluate(Function(lambda z: model(z.detach()).sign()), x, y, eps=0.3)
+    assert torch.equal(result.stalled, result.robust)
+    assert result.distance.isfinite().all()
+    assert result.robust_accuracy < 1
+
+
+def test_an_attack_that_was_cut_short_is_flagged():
+    # A narrow curved valley, which takes many steps to follow.
+    def valley(z):
+        return 0.2 + 30 * (z[:, 1] - 0.5 - 0.1 * (20 * z[:, 0]).sin()) ** 2 - (z[:, 0] - 0.3)
+
+    x = torch.rand(100, 2, generator=rng()) * 0.1 + torch.tensor([0.1, 0.1])
+    with pytest.warns(SuspectEvaluation, match="still making progress"):
+        evaluate(
+            Function(valley), x, torch.ones(100), eps=0.6, steps=4, restarts=1, distances=False
+        )
+
+
+@pytest.mark.parametrize("width", [1.0, 2.0])
+@pytest.mark.parametrize("by_autograd", [False, True])
+def test_gradients_that_underflow_in_float32_do_not_weaken_the_attack(width, by_autograd):
+    ours = random_kernel_model(RBF(width**0.5), 784, centres=30, bias=0.0)
+    x = torch.rand(30, 784, generator=rng(1))
+
+    def plain(z):
+        distances = (z[:, None] - ours.centres.to(z)).square().sum(2)
+        return (-distances / width).exp() @ ours.coefficients.to(z)
+
+    # A float32 score that is exactly 0 is a tie, so the naive model gets images near a centre.
+    x = x.lerp(ours.centres, 0.2) if by_autograd else x
+    y, model = ours(x).sign().long(), Function(plain) if by_autograd else ours
+    eps = float(evaluate(ours, x.double(), y, eps=0.0).distance.median()) * 1.05
+    narrow, wide = (evaluate(model, z, y, eps=eps) for z in (x, x.double()))
+    assert 0 < wide.robust_accuracy < 1
+    assert not (narrow.robust & ~wide.robust).any()
+
+
+def test_a_laplace_model_can_be_attacked_from_its_own_centres():
+    model = fit_svm(*noisy_classes(), Laplace(1.0), 10)
+    x = model.centres[:40]
+    y = model(x).sign().long()
+    result = evaluate(model, x, y, eps=0.5)
+    assert result.distance.isfinite().all()
+    assert_verified(model, x, y, "l2", 0.5, result)
+
+
+def test_the_radius_is_measured_before_normalisation():
+    model, x, y = linear_problem()
+    normalising = Function(lambda z: z.sub_(0.5).div_(0.1) @ model.weight.to(z))
+    found, exact = (evaluate(m, x, y, eps=0.3).distance for m in (normalising, model))
+    assert torch.allclose(found, exact, rtol=5e-3, atol=1e-5)
+
+
+def test_the_model_comes_back_as_it_came():
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Linear(8, 6), nn.BatchNorm1d(6), nn.Dropout(0.5), nn.Linear(6, 1))
+    model[0].eval().requires_grad_(False)
+    before, (x, y) = copy.deepcopy(model), noisy_classes(30)
+    with torch.inference_mode():
+        result = evaluate(model, x, y, eps=0.1)
+    assert [m.training for m in model.modules()] == [m.training for m in before.modules()]
+    assert [p.requires_grad for p in model.parameters()] == [False, False, *[True] * 4]
+    assert all(p.grad is None for p in model.parameters())
+    assert all(map(torch.equal, model.state_dict().values(), before.state_dict().values()))
+    assert torch.equal(result.correct, before.eval()(x)[:, 0] * y > 0)
+
+
+def test_an_error_that_only_rounding_causes_does_not_count():
+    def fragile(z):
+        wrong = z.dtype == torch.float32
+        return torch.where((z[:, 0] > 0.6) & wrong, -1.0, 2 - z[:, 0])
+
+    assert evaluate(Function(fragile), torch.full((3, 2), 0.5), torch.ones(3), eps=0.4).robust.all()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"x": torch.full((120, 20), 255.0)}, r"range \[0, 1\]"),
+        ({"x": torch.rand(120, 3)}, "20 values"),
+        ({"y": torch.full((120,), 7)}, "binary labels"),
+        ({"eps": -1}, "eps"),
+        ({"norm": "l1"}, "norm"),
+        ({"model": Function(lambda z: z[:, 0] * torch.nan)}, "NaN"),
+        ({"model": Function(lambda z: z[:, :3])}, "labels must be 0 to 2"),
+    ],
+)
+def test_bad_input_names_its_cause(change, message):
+    model, x, y = linear_problem()
+    with pytest.raises(InputError, match=message):
+        evaluate(**{"model": model, "x": x, "y": y, "eps": 0.1} | change)

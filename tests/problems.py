@@ -1,0 +1,71 @@
+"""Small seeded problems and models that many tests share."""
+
+import pytest
+import torch
+from hypothesis import settings
+
+from advsimple.data.dataset import Examples
+from advsimple.kernels import RBF, Laplace, Linear, Polynomial
+from advsimple.models.features import FeatureClassifier, draw_features
+from advsimple.models.kernel import KernelClassifier
+
+KERNELS = [Linear(), Polynomial(2), Polynomial(3), RBF(1.3), Laplace(1.7)]
+seeded = settings(max_examples=30, derandomize=True, deadline=None, database=None)
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+
+def rng(seed=0):
+    return torch.Generator().manual_seed(seed)
+
+
+def noisy_classes(count=200, pixels=8, seed=0):
+    """Points in the unit box whose labels follow a curved boundary, with some noise."""
+    generator = rng(seed)
+    x = torch.rand(count, pixels, generator=generator)
+    score = (
+        x[:, 0] - x[:, 1] + (x[:, -1] - 0.5) ** 2 + 0.15 * torch.randn(count, generator=generator)
+    )
+    return x, torch.where(score > 0.08, 1, -1)
+
+
+def bright_quadrants(count=256, seed=0, side=8):
+    """Images whose class, 0 to 3, says which quadrant is brighter."""
+    classes = torch.arange(count) % 4
+    pixels = torch.randint(0, 120, (count, 1, side, side), generator=rng(seed), dtype=torch.uint8)
+    half = side // 2
+    for label in range(4):
+        top, left = half * (label // 2), half * (label % 2)
+        pixels[classes == label, :, top : top + half, left : left + half] += 130
+    return Examples(pixels, classes, (2, 3))
+
+
+def random_kernel_model(kernel, pixels, centres=12, seed=0, bias=0.05):
+    generator = rng(seed)
+    points = torch.rand(centres, pixels, generator=generator)
+    alpha = torch.randn(centres, generator=generator)
+    return KernelClassifier(kernel, points, alpha - alpha.mean(), bias)
+
+
+def random_feature_model(kind, pixels, seed=0, sigma=1.0):
+    generator = rng(seed)
+    frequencies, phases = draw_features(kind, sigma, pixels, 40, generator)
+    return FeatureClassifier(frequencies, phases, torch.randn(40, generator=generator), 0.05)
+
+
+def naive_kernel(kernel, x, z):
+    """Table 4.1, written straight from the thesis."""
+    x, z = x.double(), z.double()
+    distance = (x[:, None] - z[None]).norm(dim=2)
+    if isinstance(kernel, RBF):
+        return torch.exp(-(distance**2) / kernel.sigma**2)
+    if isinstance(kernel, Laplace):
+        return torch.exp(-distance / kernel.sigma)
+    return (x @ z.T + 1) ** kernel.degree if isinstance(kernel, Polynomial) else x @ z.T
+
+
+def nearest_other_label(model, x, steps=401):
+    """Search a grid over the unit square. The result is never below the true distance."""
+    axis = torch.linspace(0, 1, steps, dtype=torch.float64)
+    grid = torch.cartesian_prod(axis, axis)
+    other = model(grid)[None] * model(x.double()).sign()[:, None] <= 0
+    return torch.cdist(x.double(), grid).where(other, torch.inf).amin(1)

@@ -1,0 +1,86 @@
+"""A copy of the workflow in a scratch folder, with a config small enough to run in seconds."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import yaml
+from problems import bright_quadrants
+
+from advsimple.cli import lay_out
+
+ROOT = Path(__file__).parents[1]
+LABEL = r"=<script>a_b & $5 {x}|\emph $(touch hacked) 'é"
+TINY = {
+    "validation_size": 40,
+    "attack_steps": 4,
+    "restarts": 1,
+    "methods": {
+        "network": {"epochs": 4, "widths": [4, 8, 16]},
+        "prototypes": {"centres": 8, "epochs": 2},
+    },
+    "figure_4_3_1": {"steps": 3},
+    "margin_study": {"bandwidths": [1], "size": 10},
+    "table_5_1": {"evaluations": 1, "curve_size": 10, "strongest_size": 10},
+}
+
+
+def only(*models):
+    """Return config entries that drop all the other default models."""
+    defaults = yaml.safe_load((ROOT / "config" / "config.yaml").read_bytes())["models"]
+    return {name: None for name in defaults if name not in models}
+
+
+def examples_of(page):
+    """Return the files that a page of the docs shows, by name."""
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return dict(re.findall(r'```\w+ title="(.+?)"\n(.*?)```', text, re.DOTALL))
+
+
+class Study:
+    def __init__(self, folder):
+        self.folder = folder
+        lay_out(folder)
+        data = bright_quadrants(400)
+        np.savez(folder / "my images é.npz", x=data.pixels.numpy(), y=data.classes.numpy())
+        entry = {"source": "npz", "path": "my images é.npz", "eps": "1/2", "label": LABEL}
+        models = only("rbf", "natural_nn", "certified_centres")
+        self.config = TINY | {"datasets": {"mnist": None, "toy": entry}, "models": models}
+
+    def command(self, *arguments):
+        (self.folder / "test.yaml").write_text(yaml.safe_dump(self.config), encoding="utf-8")
+        return [
+            sys.executable,
+            "-m",
+            "snakemake",
+            "--configfile",
+            "test.yaml",
+            "--cores",
+            "2",
+            *arguments,
+        ]
+
+    def run(self, *arguments, fails=False, **options):
+        """Run snakemake, and return all that it printed."""
+        environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "PYTHONUTF8": "1"}
+        done = subprocess.run(
+            self.command(*arguments),
+            cwd=self.folder,
+            env=environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            timeout=900,
+            **options,
+        )
+        assert (done.returncode != 0) == fails, done.stdout[-6000:]
+        return done.stdout
+
+    def planned(self, *arguments):
+        """Return how many jobs of each rule a run would start."""
+        printed = self.run("--dry-run", "--quiet", "rules", "--nocolor", *arguments)
+        counts = re.findall(r"^(\w+) +(\d+)$", printed, re.MULTILINE)
+        return {rule: int(count) for rule, count in counts if rule not in ("total", "all")}

@@ -1,0 +1,153 @@
+import math
+from importlib.util import find_spec
+
+import cvxpy as cp
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from problems import KERNELS, naive_kernel, noisy_classes, rng, seeded
+from sklearn.svm import SVC
+
+from advsimple import InputError, fit_svm
+from advsimple.kernels import RBF, Laplace, Linear, Polynomial
+from advsimple.training.byte_kernel import ByteKernel, as_bytes
+from advsimple.training.dual import ConvergenceWarning, DualSolver
+from advsimple.training.gram import CachedGram
+from advsimple.training.svm import select_svm, select_thundersvm
+
+needs_thunder = pytest.mark.skipif(not find_spec("thundersvm"), reason="needs the extra `thunder`")
+
+
+def libsvm_scores(kernel, x, y, C, tolerance=1e-6):
+    gram = naive_kernel(kernel, x, x).numpy()
+    machine = SVC(C=C, kernel="precomputed", tol=tolerance).fit(gram, y.numpy())
+    return torch.from_numpy(machine.decision_function(gram))
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("C", [0.1, 10])
+@pytest.mark.parametrize("eight_bit", [False, True])
+def test_scores_agree_with_libsvm(kernel, C, eight_bit):
+    x, y = noisy_classes(900)
+    x = (x * 255).round() / 255 if eight_bit else x
+    model = fit_svm(x, y, kernel, C)
+    exact = libsvm_scores(kernel, x, y, C)
+    # Where the objective is very flat, libsvm itself is further off at our tolerance.
+    slack = (libsvm_scores(kernel, x, y, C, 1e-3) - exact).abs().max()
+    assert (model(x) - exact).abs().max() < max(1e-2, slack)
+    assert model.report["converged"]
+    assert -1e-4 < model.report["duality_gap"] < 1e-2
+
+
+@seeded
+@given(st.sampled_from(KERNELS), st.integers(0, 999), st.integers(6, 40), st.floats(0.01, 50))
+def test_the_primal_loss_is_as_low_as_libsvms(kernel, seed, count, C):
+    x, y = noisy_classes(count, 3, seed)
+    y[:2] = torch.tensor([1, -1])
+    # A repeated point with both labels makes the Gram matrix singular.
+    x[1] = x[0]
+    gram = naive_kernel(kernel, x, x).numpy()
+    peer = SVC(C=C, kernel="precomputed", tol=1e-6).fit(gram, y.numpy())
+    alpha, support = peer.dual_coef_[0], peer.support_
+    dual = abs(alpha).sum() - alpha @ gram[support][:, support] @ alpha / 2
+    model = fit_svm(x, y, kernel, C)
+    primal = model.weight_norm() ** 2 / 2 + C * (1 - y * model(x.double())).clamp(min=0).sum()
+    assert dual * (1 - 1e-4) <= primal <= dual * 1.01
+
+
+@pytest.mark.parametrize("kernel", KERNELS[1:])
+def test_integer_kernel_values_match_the_table(kernel):
+    x = torch.randint(0, 256, (40, 7), generator=rng()) / 255
+    x[0], x[1] = 0, 1
+    rows = torch.arange(0, 40, 2)
+    values = ByteKernel(kernel, as_bytes(x)).values(rows, slice(1, 30))
+    assert torch.allclose(values.double(), naive_kernel(kernel, x[rows], x[1:30]), rtol=1e-5)
+    assert all(as_bytes(other) is None for other in (x + 1e-3, x * 2, -x, x.double()))
+
+
+def test_a_cache_that_evicts_gives_the_same_solution():
+    (x, y), kernel = noisy_classes(2000), RBF(1.0)
+    gram = CachedGram(kernel, x, capacity=620)
+    scores = DualSolver(gram, y.numpy(), 1e-3, 5000).solve(3.0).scores
+    assert gram.rows_computed > 620
+    assert (torch.from_numpy(scores) - libsvm_scores(kernel, x, y, 3.0)).abs().max() < 1e-2
+
+
+def test_choosing_c_never_fits_the_held_out_points_until_the_end():
+    (x, y), kernel = noisy_classes(700), RBF(1.0)
+    model = select_svm(x, y, kernel, [0.01, 1, 30], held_out=200, memory_gb=1)
+    for tried in model.report["sweep"]:
+        alone = fit_svm(x[200:], y[200:], kernel, tried["C"])
+        accuracy = float((alone(x[:200]) * y[:200] > 0).double().mean())
+        assert tried["validation"] == pytest.approx(accuracy, abs=0.006)
+    best = max(model.report["sweep"], key=lambda tried: tried["validation"])["C"]
+    assert (model(x) - libsvm_scores(kernel, x, y, best)).abs().max() < 1e-2
+
+
+def test_the_hard_margin_matches_the_primal_program():
+    x, _ = noisy_classes(300, 4)
+    side = x @ torch.tensor([1.0, -2.0, 0.5, 1.0]) - 0.3
+    x, y = x[side.abs() > 0.05], side[side.abs() > 0.05].sign()
+    w, b = cp.Variable(4), cp.Variable()
+    cp.Problem(cp.Minimize(cp.norm(w)), [cp.multiply(y.numpy(), x.numpy() @ w + b) >= 1]).solve()
+    model = fit_svm(x, y, Linear(), math.inf)
+    assert model.weight.numpy() == pytest.approx(w.value, abs=0.05)
+    assert (y * model(x)).min() == pytest.approx(1, abs=2e-3)
+
+
+@pytest.mark.parametrize(("count", "pixels"), [(40, 2), (1500, 20)])
+def test_inseparable_data_have_no_hard_margin(count, pixels):
+    with pytest.raises(InputError, match="not separable"):
+        fit_svm(*noisy_classes(count, pixels), Linear(), math.inf)
+
+
+def test_not_converging_is_a_warning():
+    with pytest.warns(ConvergenceWarning, match="duality gap"):
+        model = fit_svm(*noisy_classes(1500), RBF(1.0), 100, max_rounds=1)
+    assert not model.report["converged"]
+
+
+def test_numpy_bytes_and_zero_one_labels_just_work():
+    x, y = noisy_classes()
+    pixels = (255 * x).byte().view(-1, 1, 2, 4)
+    model = fit_svm(pixels.numpy(), (y > 0).long().numpy(), RBF(1.0))
+    assert torch.equal(model(pixels / 255), fit_svm(pixels / 255, y, RBF(1.0))(pixels / 255))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"y": torch.ones(200)}, "one class"),
+        ({"y": torch.arange(200) % 3}, "binary labels"),
+        ({"y": torch.ones(3)}, "shape"),
+        ({"x": torch.full((200, 8), torch.nan)}, "NaN"),
+        ({"C": 0}, "C must"),
+        ({"kernel": "rbf"}, "advsimple.kernels"),
+        ({"kernel": Polynomial(90)}, "overflows"),
+        ({"memory_gb": 1e-5}, "memory_gb"),
+        ({"solver": "thundersvm", "kernel": Laplace(1.0)}, "no Laplace kernel"),
+    ],
+)
+def test_bad_input_names_its_cause(change, message):
+    x, y = noisy_classes()
+    with pytest.raises(InputError, match=message):
+        fit_svm(**{"x": x, "y": y, "kernel": RBF(1.0)} | change)
+
+
+@pytest.mark.parametrize("solver", ["torch", pytest.param("thundersvm", marks=needs_thunder)])
+@pytest.mark.parametrize("kernel", [Linear(), Polynomial(2), RBF(1.3)])
+@pytest.mark.parametrize("first_label", [1, -1])
+def test_neither_row_order_nor_an_offset_changes_the_scores(solver, kernel, first_label):
+    x, y = noisy_classes(150)
+    x = x + (0.5 if isinstance(kernel, Polynomial) else 5.0)
+    order = (y != first_label).long().argsort(stable=True)
+    model = fit_svm(x[order], y[order], kernel, 1.0, solver=solver)
+    assert (model(x) - libsvm_scores(kernel, x, y, 1.0)).abs().max() < 1e-2
+
+
+@needs_thunder
+def test_both_solvers_choose_the_same_model():
+    problem = *noisy_classes(300), RBF(1.0), [0.01, 3], 100
+    ours, theirs = select_svm(*problem, memory_gb=1), select_thundersvm(*problem)
+    assert (ours(problem[0]) - theirs(problem[0])).abs().max() < 1e-2

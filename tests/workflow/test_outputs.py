@@ -1,0 +1,58 @@
+import shutil
+import subprocess
+import zipfile
+
+import pandas as pd
+import pytest
+from study import LABEL
+
+import advsimple
+from advsimple.data.prepare import prepare_dataset
+
+FIGURES = ("1_0_1", "1_0_2", "2_3_1", "3_2_1", "3_2_2", "3_3_1", "4_3_1", "4_4_1", "4_5_1")
+
+
+def test_all_builds_every_promised_file(built):
+    names = [f"figure_{n}.{kind}" for n in FIGURES for kind in ("pdf", "png")]
+    names += [f"table_{n}.{kind}" for n in ("4_1", "4_2", "5_1") for kind in ("csv", "md", "tex")]
+    for name in [*names, "robust_kernels.csv", "claims.csv", "report.html"]:
+        assert (built.folder / "figures/quick" / name).stat().st_size > 100
+    assert "preset=laptop" in built.printed
+
+
+def test_the_table_holds_what_the_stored_model_gives(built):
+    row = pd.read_csv(built.folder / "figures/quick/table_4_2.csv").set_index("model").loc["rbf"]
+    model = advsimple.load_model(built.folder / "results/quick/models/toy/rbf.safetensors")
+    test = prepare_dataset("npz", path=built.folder / "my images é.npz").test
+    result = advsimple.evaluate(model, test.images(), test.signs(), eps=0.5)
+    assert row["n"] == len(test)
+    assert row["natural"] == pytest.approx(100 * result.natural_accuracy)
+    assert row["robust"] == pytest.approx(100 * result.robust_accuracy)
+
+
+def test_a_users_label_stays_text(built):
+    page = (built.folder / "figures/quick/report.html").read_text(encoding="utf-8")
+    assert "&lt;script&gt;" in page
+    assert "<script" not in page
+    labels = pd.read_csv(built.folder / "figures/quick/table_4_2.csv")["dataset_label"]
+    assert set(labels) == {"'" + LABEL}
+    assert not list(built.folder.rglob("hacked"))
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex with booktabs")
+def test_the_tables_compile(built, tmp_path):
+    tables = [path.read_text("utf-8") for path in (built.folder / "figures/quick").glob("*.tex")]
+    preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    (tmp_path / "all.tex").write_text("\n".join([preamble, *tables, r"\end{document}"]), "utf-8")
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "all.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-2000:]
+
+
+def test_snakemakes_own_report_has_the_captions(built, tmp_path):
+    built.run("--report", str(tmp_path / "report.zip"))
+    with zipfile.ZipFile(tmp_path / "report.zip") as archive:
+        assert (
+            "Misclassified images lie at the lower left"
+            in archive.read("report/report.html").decode()
+        )

@@ -1,0 +1,65 @@
+"""The thesis preset's path, on random weights in the real libraries' formats."""
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from study import only
+from tiny_clip import write_tiny_clip
+from zoo_checkpoints import needs_zoo, write_checkpoint
+
+from advsimple.data.dataset import save_dataset
+from advsimple.data.prepare import prepare_dataset
+from advsimple.storage.arrays import read_arrays
+from advsimple.storage.frames import read_frame
+
+THESIS = {"preset": "thesis", "threads": 2}
+
+
+def test_clip_attacks_the_users_photo(study):
+    Image.effect_mandelbrot((90, 70), (-2, -1, 1, 1), 50).save(study.folder / "my photo.jpg")
+    photo = {"name": str(write_tiny_clip(study.folder / "clip")), "path": "my photo.jpg"}
+    study.config = THESIS | {"photo": photo | {"labels": ["cat", "dog"], "target": None}}
+    study.run("figure_1_0_1")
+    arrays, header = read_arrays(study.folder / "results/thesis/photo.safetensors")
+    assert header["class_names"] == ["cat", "dog"]
+    assert np.diff(arrays["probabilities"][:, header["target"]]) > 0
+
+
+@needs_zoo
+def test_zoo_networks_are_attacked_and_retrained(study):
+    models = only("rbf", "natural_nn", "robust_nn") | {
+        "rbf": {"tables": []},
+        "natural_nn": {"tables": []},
+    }
+    sizes = {"test_size": 2, "attack_steps": 1, "restarts": 1, "train_size": 20}
+    table = {
+        "epochs": 0.1,
+        "batch_size": 2,
+        "steps": 1,
+        "evaluations": 1,
+        "curve_size": 1,
+        "strongest_size": 1,
+    }
+    study.config = (
+        THESIS | sizes | {"datasets": {"mnist": None}, "models": models, "table_5_1": table}
+    )
+    for norm in ("l2", "linf"):
+        write_checkpoint(study.folder / "models", "Engstrom2019Robustness", norm, "madrylab")
+
+    # Random images stand in for the prepared CIFAR-10, so the rules before it are left out.
+    pixels = np.random.default_rng(0).integers(0, 256, (100, 3, 32, 32), dtype=np.uint8)
+    np.savez(study.folder / "noise.npz", x=pixels, y=np.arange(100) % 10)
+    dataset = prepare_dataset("npz", path=study.folder / "noise.npz")
+    save_dataset(study.folder / "results/thesis/data/cifar10.safetensors", dataset, {})
+    rules = ["--allowed-rules", "download_checkpoint", "train", "attack", "retrain", "table_4_2"]
+    retrained = "results/thesis/retraining/robust_reinitialised.parquet"
+    study.run("table_4_2", retrained, *rules)
+
+    (row,) = pd.read_csv(study.folder / "figures/thesis/table_4_2.csv").to_dict("records")
+    assert (row["model"], row["n"], row["thesis_robust"]) == ("robust_nn", 2, 85.16)
+    assert set(read_frame(study.folder / retrained)[0]["attack"]) == {"pgd", "strongest"}
+
+    (study.folder / "models/cifar10/L2/Standard.pt").write_text("<html>Quota exceeded</html>")
+    printed = study.run("results/thesis/models/cifar10/natural_nn.safetensors", *rules, fails=True)
+    assert "Standard.pt" in printed
+    assert "Traceback" not in printed
