@@ -77,16 +77,16 @@ methods:
   prototypes:
     objective: certificate
     centres: 1000
-    first_width: 0.12
+    first_width: 0.2
     width: 0.012
-    temperature: 1
+    temperature: 1.6
     neighbours: 4
     box: true
     eps: null
     steps: 3
     epochs: 4
-    batch_size: 128
-    rate: 0.01
+    batch_size: 256
+    rate: 0.02
     shift: 0
     flip: false
 
@@ -163,9 +163,10 @@ models:
     method: prototypes
     label: Learned centres, adversarial
     objective: attack
-    first_width: 0.15
+    first_width: 0.3
     width: 0.15
-    temperature: 1.5
+    batch_size: 128
+    rate: 0.01
     per_dataset:
       cifar10: {centres: 500, first_width: 0.08, width: 0.08, rate: 0.003, steps: 1, flip: true}
   certified_centres:
@@ -176,9 +177,9 @@ models:
       cifar10:
         centres: 500
         first_width: 0.15
-        width: 0.03
-        temperature: 1.5
-        rate: 0.006
+        width: 0.02
+        temperature: 2
+        rate: 0.01
         box: false
         flip: true
 
@@ -226,7 +227,7 @@ table_5_1:
   flip: true
   evaluations: 4
   curve_size: 500
-  strongest_size: 250
+  strongest_size: 500
 
 # The thesis gives few of these values; docs/theory.md says why each was chosen.
 theory:

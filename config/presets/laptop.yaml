@@ -5,7 +5,7 @@ resources:
 train_size: 8000
 validation_size: 1000
 test_size: 1000
-strongest_size: 250
+strongest_size: 1000
 distance_size: 250
 attack_steps: 50
 restarts: 2
@@ -16,8 +16,8 @@ models:
     train_size: 20000
     epochs: 2
     per_dataset: {cifar10: {widths: [32, 64], epochs: 3}}
-  robust_nn: {train_size: 20000, epochs: 2}
+  robust_nn: {train_size: 20000, epochs: 3}
   learned_centres: {epochs: 1}
-  certified_centres: {epochs: 3, test_size: all}
+  certified_centres: {test_size: all, strongest_size: all, distance_size: 1000}
 margin_study: {train_size: 1500, size: 100}
 table_5_1: {train_size: 20000, epochs: 0.3, scratch_epochs: 1.5, curve_size: 150, strongest_size: 150}

@@ -16,7 +16,7 @@ methods:
   network: {epochs: 5, batch_size: 64}
   adversarial: {centres: 300, epochs: 8, batch_size: 128}
   path: {centres: 300, validation_size: 200}
-  prototypes: {centres: 200, epochs: 8, rate: 0.02}
+  prototypes: {centres: 200, epochs: 8, batch_size: 128, rate: 0.02}
 photo: {classifier: natural_nn, target: null, eps: 0.15}
 figure_1_0_2: {dataset: mnist}
 margin_study: {train_size: 1000, size: 60}
@@ -27,5 +27,6 @@ table_5_1:
   batch_size: 64
   rate: 0.02
   flip: false
+  evaluations: 3
   curve_size: 100
   strongest_size: 100

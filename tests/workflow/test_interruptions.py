@@ -50,7 +50,7 @@ def test_a_full_disk_leaves_no_result(study):
     study.config["datasets"], target = {}, "results/quick/data/mnist.safetensors"
     printed = study.run(target, fails=True, preexec_fn=limit_file_size)
     assert f"Cannot write {target}" in printed
-    assert not list((study.folder / target).parent.iterdir())
+    assert not list(study.folder.glob("results/quick/data/*"))
     assert study.planned(target) == {"prepare_data": 1}
 
 

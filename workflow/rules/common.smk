@@ -46,6 +46,11 @@ def job(script, **settings):
     return [script, "--code", code[:16], "--settings", json.dumps(settings, sort_keys=True)]
 
 
+def literal(value):
+    """Hide `value` from Snakemake, which would read braces in a user's text as wildcards."""
+    return lambda wildcards: value
+
+
 def fingerprint(path):
     return content_hash(Path(path).expanduser()) if path else None
 

@@ -53,7 +53,7 @@ rule download_photo_model:
         mem_mb=memory("small"),
         runtime=minutes("small"),
     params:
-        job=job("download_photo_model", name=CONFIG["photo"]["name"]),
+        job=literal(job("download_photo_model", name=CONFIG["photo"]["name"])),
     shell:
         COMMAND
 

@@ -63,7 +63,7 @@ rule attack_photo:
         gpu=GPUS,
         gres=GRES,
     params:
-        job=photo_job(),
+        job=literal(photo_job()),
     shell:
         COMMAND
 
@@ -85,7 +85,7 @@ rule darken_images:
         mem_mb=memory("small"),
         runtime=minutes("small"),
     params:
-        job=job("darken_images", radii=CONFIG["figure_1_0_2"]["radii"]),
+        job=literal(job("darken_images", radii=CONFIG["figure_1_0_2"]["radii"])),
     shell:
         COMMAND
 
@@ -109,7 +109,7 @@ rule measure_margins:
         gpu=GPUS,
         gres=GRES,
     params:
-        job=job("measure_margins", size=CONFIG["figure_4_5_1"]["size"]),
+        job=literal(job("measure_margins", size=CONFIG["figure_4_5_1"]["size"])),
     shell:
         COMMAND
 
@@ -176,7 +176,7 @@ rule measure_theory_claims:
         mem_mb=memory("small"),
         runtime=minutes("small"),
     params:
-        job=job("measure_theory_claims", seed=SEEDS[0]),
+        job=literal(job("measure_theory_claims", seed=SEEDS[0])),
     shell:
         COMMAND
 
@@ -197,7 +197,7 @@ rule measure_kernels:
         mem_mb=memory("small"),
         runtime=minutes("small"),
     params:
-        job=job("measure_kernels"),
+        job=literal(job("measure_kernels")),
     shell:
         COMMAND
 
@@ -217,6 +217,6 @@ rule measure_plane:
         mem_mb=memory("small"),
         runtime=minutes("small"),
     params:
-        job=job("measure_plane", seed=SEEDS[0]),
+        job=literal(job("measure_plane", seed=SEEDS[0])),
     shell:
         COMMAND

@@ -140,13 +140,12 @@ def words_of(name, output):
     return output.words or CAPTIONS[name]
 
 
-def reported(name, output):
+def reported(name):
     """Mark the file that `snakemake --report` shows."""
     category = "Figures" if name.startswith("figure_") else "Tables and verdicts"
-    labels = {"Title": words_of(name, output)["title"]}
     files = files_of(name)
     shown = next(path for path in files if path.endswith((".png", ".csv", ".html")))
-    marked = report(shown, "../report/caption.rst", category, labels=labels)
+    marked = report(shown, "../report/caption.rst", category, labels={"Target": name})
     return [marked if path == shown else path for path in files]
 
 

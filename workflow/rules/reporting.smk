@@ -6,7 +6,7 @@ for name, described in OUTPUTS.items():
         input:
             described.inputs,
         output:
-            reported(name, described),
+            reported(name),
         log:
             f"{RESULTS}/logs/{name}.log",
         benchmark:
@@ -19,7 +19,7 @@ for name, described in OUTPUTS.items():
             mem_mb=memory("small"),
             runtime=minutes("small"),
         params:
-            job=job(described.script_name or name, preset=PRESET, **described.settings),
-            caption=words_of(name, described)["caption"],
+            job=literal(job(described.script_name or name, preset=PRESET, **described.settings)),
+            caption=literal(words_of(name, described)["caption"]),
         shell:
             COMMAND

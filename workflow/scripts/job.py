@@ -7,6 +7,7 @@ import logging
 import os
 import re
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,8 +68,8 @@ def run(main: Callable[[Job], None]) -> None:
     except Exception:
         log.exception("Unexpected failure")
         sys.exit(1)
-    # Snakemake's benchmark samples memory only now and then, and misses short peaks.
+    # Snakemake's benchmark takes a sample only now and then, and misses short peaks.
     status = Path("/proc/self/status")
     if status.exists() and (peak := re.search(r"VmHWM:\s*(\d+)", status.read_text())):
         console.setLevel(logging.WARNING)
-        log.info("Done. Peak memory: %d MB", int(peak[1]) * 1.024e-3)
+        log.info("Done: %.0f s of CPU, %d MB at peak", time.process_time(), int(peak[1]) * 1.024e-3)
