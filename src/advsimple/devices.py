@@ -22,7 +22,7 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
 
 
 def processor_has(feature: str) -> bool:
-    return bool(getattr(torch.cpu, "get_capabilities", dict)().get(feature))
+    return bool(getattr(torch.cpu, "get_capabilities", dict)().get(feature))  # type: ignore
 
 
 def keep_freed_memory() -> None:

@@ -1,0 +1,56 @@
+"""What jobs ask of a scheduler. .ci/slurm submits them to a real one."""
+
+import re
+import tempfile
+from types import SimpleNamespace
+
+import pytest
+import torch
+from study import ROOT
+
+
+def requests(study, *config):
+    """Return the resources of the first job of each rule."""
+    printed = study.run("--dry-run", "--nocolor", "all", "--config", "preset=quick", *config)
+    return dict(re.findall(r"rule (\w+):\n(?:    .*\n)*?    resources: (.*)", printed))
+
+
+def test_every_job_declares_its_needs(study):
+    declared = requests(study)
+    del declared["all"]
+    assert len(declared) > 30
+    assert all("mem_mb=" in line and "runtime=" in line for line in declared.values())
+    assert "gpu=1" in declared["train"]
+    assert "gpu" not in declared["prepare_data"]
+
+
+def test_the_gpu_can_be_turned_off_or_given_as_gres(study):
+    assert "gpu=1" not in requests(study, "device=cpu")["train"]
+    line = requests(study, "gres=gpu:a100:1")["attack"]
+    assert "gres=gpu:a100:1" in line
+    assert "gpu=1" not in line
+
+
+def test_the_gpu_profile_runs(study):
+    study.run("--profile", "config/profiles/gpu", "results/quick/models/toy/rbf.safetensors")
+    assert (study.folder / "results/quick/models/toy/rbf.safetensors").exists()
+
+
+def test_two_jobs_never_hold_one_gpu(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "workflow/scripts")
+    import gpu
+
+    def give_up(seconds):
+        raise TimeoutError
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(gpu, "time", SimpleNamespace(sleep=give_up))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "set_device", lambda index: None)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda i: SimpleNamespace(uuid=i))
+    assert [gpu.claim_device("auto").index for _ in range(2)] == [0, 1]
+    with pytest.raises(TimeoutError):
+        gpu.claim_device("auto")
+    gpu._held.pop(0).release()
+    assert gpu.claim_device("auto").index == 0
