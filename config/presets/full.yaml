@@ -16,6 +16,7 @@ models:
     per_dataset: {cifar10: {epochs: 8}}
   robust_nn:
     per_dataset: {mnist: {widths: [32, 64, 256]}, cifar10: {widths: [64, 128]}}
+  basis_hinge: *every_image
   certified_centres:
     epochs: 8
     per_dataset: {mnist: {centres: 3000, epochs: 18}, cifar10: {centres: 1000}}
