@@ -49,6 +49,7 @@ methods:
     shift: 0
     flip: false
     adversary: none
+    binary_adversary: false
     norm: l2
     eps: null
     steps: 2
@@ -107,6 +108,7 @@ models:
     label: Robust NN
     tables: [table_4_2, robust_kernels]
     adversary: pgd
+    binary_adversary: true
     smoothing: 0
     per_dataset:
       mnist: {adversary: ddn, eps: 2.4, steps: 5}

@@ -44,6 +44,7 @@ $defs:
     architecture: {enum: [lenet, resnet]}
     widths: {type: array, minItems: 1, items: *count}
     adversary: {enum: [none, pgd, ddn]}
+    binary_adversary: {type: boolean}
     eps: *optional_positive
     name: *text
     factory: *optional_text

@@ -15,7 +15,9 @@ models:
   natural_nn:
     per_dataset: {cifar10: {epochs: 8}}
   robust_nn:
-    per_dataset: {mnist: {widths: [32, 64, 256]}, cifar10: {widths: [64, 128]}}
+    per_dataset:
+      mnist: {widths: [32, 64, 256], strongest_size: 2000}
+      cifar10: {widths: [64, 128]}
   basis_hinge: *every_image
   certified_centres:
     epochs: 8

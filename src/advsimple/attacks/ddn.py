@@ -9,15 +9,18 @@ from torch.nn import functional as F
 from advsimple.attacks.threat import Threat
 
 
-def ddn(network: nn.Module, images: Tensor, classes: Tensor, max_norm: float, steps: int) -> Tensor:
+def ddn(
+    network: nn.Module, images: Tensor, classes: Tensor, max_norm: float, steps: int, start: Tensor
+) -> Tensor:
     """Return each image's closest misclassified neighbour found, cut back to `max_norm`.
 
     The paper takes 100 steps from norm 1, changing the norm by 5% in each. To work in few
-    steps, this starts at `max_norm` and spreads a total change of e^1 over them.
+    steps, this starts at `max_norm` and spreads a total change of e^1 over them. A random `start`
+    (N, d) keeps the network from learning to mislead the first step.
     """
     threat, x = Threat("l2"), images.flatten(1)
     norm_change = max(0.05, 1 / steps)
-    current, best = x, x
+    current, best = start, x
     radius = x.new_full((len(x), 1), max_norm)
     best_norm = torch.full_like(radius, math.inf)
     for step in range(steps):

@@ -21,6 +21,22 @@ CLEAN_SHARE = 0.1
 _WHITENING_IMAGES = 2000
 
 
+class _Sides(nn.Module):
+    """A network's logits, pooled into those of the negative and of the positive classes."""
+
+    def __init__(self, network: nn.Module, positive: tuple[int, ...]) -> None:
+        super().__init__()
+        self.network, self._positive = network, list(positive)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.pool(self.network(x))
+
+    def pool(self, logits: Tensor) -> Tensor:
+        negative = [index for index in range(logits.shape[1]) if index not in self._positive]
+        pooled = [logits[:, side].float().logsumexp(1) for side in (negative, self._positive)]
+        return torch.stack(pooled, 1)
+
+
 def train_network(
     network: nn.Module,
     examples: Examples,
@@ -28,7 +44,8 @@ def train_network(
     checkpoint: Checkpoint | None = None,
 ) -> None:
     fit_first_layer(network, examples, settings)
-    loss = network_loss(network, settings, frozen_statistics=False, clean_share=CLEAN_SHARE)
+    sides = _Sides(network, examples.positive) if settings["binary_adversary"] else None
+    loss = network_loss(network, settings, sides, frozen_statistics=False, clean_share=CLEAN_SHARE)
     descend(network, network_optimizers(network, settings), loss, examples, settings, checkpoint)
     network.eval()
 
@@ -52,31 +69,43 @@ def network_optimizers(network: nn.Module, settings: dict[str, Any]) -> list[tor
 
 
 def network_loss(
-    network: nn.Module, settings: dict[str, Any], *, frozen_statistics: bool, clean_share: float
+    network: nn.Module,
+    settings: dict[str, Any],
+    sides: _Sides | None = None,
+    *,
+    frozen_statistics: bool,
+    clean_share: float,
 ) -> Callable[[Batch], Tensor]:
-    """Return the cross-entropy on images that the configured adversary has perturbed."""
+    """Return the cross-entropy on images that the configured adversary has perturbed.
+
+    With `sides`, the adversary attacks the binary task, which then makes up half of the loss.
+    """
 
     def loss(batch: Batch) -> Tensor:
-        images = batch.images
+        images, side = batch.images, (batch.signs > 0).long()
+        victim, labels = (network, batch.classes) if sides is None else (sides, side)
         with mixed_precision(images.device):
             if settings["adversary"] != "none" and batch.progress > clean_share:
-                images = _perturb(network.eval(), batch, settings)
+                images = _perturb(victim.eval(), batch, labels, settings)
             logits = network.train(not frozen_statistics)(images)
-            return F.cross_entropy(logits, batch.classes, label_smoothing=settings["smoothing"])
+            value = F.cross_entropy(logits, batch.classes, label_smoothing=settings["smoothing"])
+            return (
+                value if sides is None else (value + F.cross_entropy(sides.pool(logits), side)) / 2
+            )
 
     return loss
 
 
-def _perturb(network: nn.Module, batch: Batch, settings: dict[str, Any]) -> Tensor:
+def _perturb(network: nn.Module, batch: Batch, labels: Tensor, settings: dict[str, Any]) -> Tensor:
     eps, steps = settings["eps"], settings["steps"]
-    if settings["adversary"] == "ddn":
-        return ddn(network, batch.images, batch.classes, eps, steps)
     threat, x = Threat(settings["norm"]), batch.images.flatten(1)
     current = threat.random_point(x, eps / 2, batch.generator)
+    if settings["adversary"] == "ddn":
+        return ddn(network, batch.images, labels, eps, steps, current)
     stride = eps * min(1.25, 2.5 / steps)
     for _ in range(steps):
         probe = current.view(batch.images.shape).detach().requires_grad_()
-        loss = F.cross_entropy(network(probe), batch.classes, reduction="sum")
+        loss = F.cross_entropy(network(probe), labels, reduction="sum")
         (gradient,) = torch.autograd.grad(loss, probe)
         moved = current + stride * threat.unit_step(current, gradient.flatten(1))
         current = threat.project(x, moved, eps)
