@@ -22,7 +22,7 @@ _STAGES = {
 
 
 def main(results: Path) -> None:
-    jobs = defaultdict(list)
+    jobs: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for log in (results / "logs").rglob("*.log"):
         name = log.relative_to(results / "logs").as_posix()
         stage = next(stage for stage, starts in _STAGES.items() if name.startswith(starts))
