@@ -16,7 +16,7 @@ models:
     per_dataset: {cifar10: {epochs: 8}}
   robust_nn:
     per_dataset:
-      mnist: {widths: [32, 64, 256], strongest_size: 2000}
+      mnist: {widths: [32, 64, 256], strongest_size: all}
       cifar10: {widths: [64, 128]}
   basis_hinge: *every_image
   certified_centres:
