@@ -18,6 +18,6 @@ models:
     per_dataset: {cifar10: {widths: [32, 64], epochs: 3}}
   robust_nn: {train_size: 20000, epochs: 3}
   learned_centres: {epochs: 1}
-  certified_centres: {test_size: all, strongest_size: all, distance_size: 1000}
+  certified_centres: {test_size: all, strongest_size: all, restarts: 1}
 margin_study: {train_size: 1500, size: 100}
 table_5_1: {train_size: 20000, epochs: 0.3, scratch_epochs: 1.5, curve_size: 150, strongest_size: 150}
