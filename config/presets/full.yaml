@@ -10,7 +10,7 @@ methods:
   prototypes: {strongest_size: all, distance_size: 1000}
 models:
   rbf:
-    # With some 40,000 support vectors, a gradient costs half a GFLOP.
+    # With over 30,000 support vectors, a gradient costs 0.4 GFLOP.
     per_dataset: {cifar10: {strongest_size: 1000}}
   natural_nn:
     per_dataset: {cifar10: {epochs: 8}}

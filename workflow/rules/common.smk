@@ -81,7 +81,7 @@ def closing_words():
         return words
     return (
         f"{words} For official MNIST and CIFAR-10, add --config preset=laptop data_dir=DIR "
-        "(under an hour on two cores), or preset=full (some hours)."
+        "(under an hour on two cores), or preset=full (an hour or more)."
     )
 
 
