@@ -12,7 +12,7 @@ from advsimple.data.prepare import prepare_dataset
 from advsimple.storage.arrays import read_arrays
 from advsimple.storage.frames import read_frame
 
-THESIS = {"preset": "thesis", "threads": 2}
+THESIS = {"preset": "thesis", "threads": 1}
 
 
 def test_clip_attacks_the_users_photo(study):
