@@ -1,7 +1,6 @@
 """Time and memory of an RBF SVM, with C = 10 and scikit-learn's bandwidth `scale`."""
 
 import math
-import re
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -15,6 +14,7 @@ import torch
 
 from advsimple.data.dataset import load_dataset
 from advsimple.kernels import RBF
+from advsimple.memory import peak_bytes
 from advsimple.training.svm import MEMORY_GB, fit_svm
 
 C = 10.0
@@ -87,19 +87,15 @@ def _fit(solver: str, path: Path, size: int) -> Fit:
         started = time.perf_counter()
         model = fit_svm(x, y, RBF(math.sqrt(width)), C, device="cpu")
         seconds, work = time.perf_counter() - started, 2 * model.report["kernel_rows"] * x.numel()
-        return Fit(seconds, _peak_gb(), model(test).numpy(), work)
+        return Fit(seconds, peak_bytes() / 1e9, model(test).numpy(), work)
 
     from sklearnex.svm import SVC
 
     machine = SVC(C=C, gamma=1 / width, cache_size=1000 * MEMORY_GB, n_jobs=torch.get_num_threads())
     started = time.perf_counter()
     machine.fit(x.numpy(), y.numpy())
-    return Fit(time.perf_counter() - started, _peak_gb(), machine.decision_function(test.numpy()))
-
-
-def _peak_gb() -> float:
-    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return int(peak[1]) * 1.024e-6 if peak else math.nan
+    seconds = time.perf_counter() - started
+    return Fit(seconds, peak_bytes() / 1e9, machine.decision_function(test.numpy()))
 
 
 def _matrix_product_peak() -> float:

@@ -5,7 +5,6 @@ import hashlib
 import json
 import logging
 import os
-import re
 import sys
 import time
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from advsimple.errors import InputError
+from advsimple.memory import peak_bytes
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,6 @@ def run(main: Callable[[Job], None]) -> None:
         log.exception("Unexpected failure")
         sys.exit(1)
     # Snakemake's benchmark takes a sample only now and then, and misses short peaks.
-    status = Path("/proc/self/status")
-    if status.exists() and (peak := re.search(r"VmHWM:\s*(\d+)", status.read_text())):
+    if (peak := peak_bytes()) > 0:
         console.setLevel(logging.WARNING)
-        log.info("Done: %.0f s of CPU, %d MB at peak", time.process_time(), int(peak[1]) * 1.024e-3)
+        log.info("Done: %.0f s of CPU, %d MB at peak", time.process_time(), peak / 1e6)
