@@ -5,7 +5,7 @@ from torch_job import TorchJob
 
 from advsimple.errors import InputError
 from advsimple.kernels import RBF
-from advsimple.measurements.margins import rbf_margins
+from advsimple.measurements.margins import BISECTION_ERROR, rbf_margins
 from advsimple.models.kernel import KernelClassifier
 from advsimple.models.load import load_model
 from advsimple.storage.frames import write_frame
@@ -17,7 +17,8 @@ def main(job: Job) -> None:
     if not (isinstance(model, KernelClassifier) and isinstance(model.kernel, RBF)):
         raise InputError(f"Figure 4.5.1 needs an RBF kernel classifier, not {job.inputs[1]}")
     frame = rbf_margins(model, task.test(job.settings["size"]))
-    write_frame(job.outputs[0], frame, task.provenance | {"sigma": model.kernel.sigma})
+    facts = {"sigma": model.kernel.sigma, "bisection_error": BISECTION_ERROR}
+    write_frame(job.outputs[0], frame, task.provenance | facts)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,11 @@ from advsimple.margins.margins import data_margin, functional_margin, weight_nor
 from advsimple.measurements.certified import require_unbeaten
 from advsimple.models.kernel import KernelClassifier
 from advsimple.progress import Progress
+from advsimple.training.selection import scaled_grid
 from advsimple.training.svm import fit_svm
+
+# Bisection ends within this distance of the boundary, on either side.
+BISECTION_ERROR = 2e-3
 
 
 def rbf_margins(model: KernelClassifier, test: Examples) -> pd.DataFrame:
@@ -31,8 +35,7 @@ def rbf_margins(model: KernelClassifier, test: Examples) -> pd.DataFrame:
     }
     radii = certificates(model, x, norm)
     frame = _frame(columns | radii)
-    # Bisection ends within float32's rounding of the boundary, on either side.
-    found = frame["data_box"].abs().to_numpy() + 2e-3
+    found = frame["data_box"].abs().to_numpy() + BISECTION_ERROR
     require_unbeaten(frame[list(radii)].max(axis=1).to_numpy(), found)
     return frame
 
@@ -43,7 +46,7 @@ def margin_study(
     """Measure SVMs of every kernel, across bandwidths, and the trained models in `others`."""
     points, frames, progress = train.images().flatten(1), [], Progress("margins")
     for kernel, bandwidth in _kernels(points.shape[1], settings["bandwidths"]):
-        C = settings["C"] / float(kernel.diagonal(points).mean())
+        (C,) = scaled_grid([settings["C"]], kernel, points)
         model = fit_svm(points, train.signs(), kernel, C, device=points.device)
         frames.append(
             _margins(model, test).assign(family=f"{kernel.name} svm", bandwidth=bandwidth)

@@ -6,7 +6,9 @@ import torch
 from sklearn.linear_model import LogisticRegression, Perceptron
 from torch import Tensor
 
+from advsimple.kernels import Linear
 from advsimple.models.linear import LinearClassifier
+from advsimple.training.selection import scaled_grid, select_by_refitting
 
 _MOST_ITERATIONS = 2000
 
@@ -22,17 +24,8 @@ def fit_logistic(x: Tensor, y: Tensor, C: float) -> LinearClassifier:
 
 
 def select_logistic(x: Tensor, y: Tensor, grid: Sequence[float], held_out: int) -> LinearClassifier:
-    """Choose C, in units of 1 / mean |x|^2, on the first `held_out` points; then refit on all."""
-    unit = 1 / float(x.flatten(1).norm(dim=1).square().mean())
-    sweep = []
-    for value in sorted(grid):
-        model = fit_logistic(x[held_out:], y[held_out:], value * unit)
-        accuracy = float((model(x[:held_out]) * y[:held_out] > 0).double().mean())
-        sweep.append({"C": value * unit, "validation": accuracy})
-    best = max(sweep, key=lambda tried: tried["validation"])["C"]
-    model = fit_logistic(x, y, best)
-    model.report = {"C": best, "sweep": sweep}
-    return model
+    candidates = scaled_grid(grid, Linear(), x.flatten(1))
+    return select_by_refitting(fit_logistic, x, y, candidates, held_out)
 
 
 def _fit(estimator: Perceptron | LogisticRegression, x: Tensor, y: Tensor) -> LinearClassifier:

@@ -16,6 +16,7 @@ from advsimple.models.kernel import KernelClassifier
 from advsimple.models.linear import LinearClassifier
 from advsimple.training.dual import BLOCK, DualSolver, Solution
 from advsimple.training.gram import ROW_BLOCK, CachedGram, Gram, LinearGram
+from advsimple.training.selection import scaled_grid, select_by_refitting
 from advsimple.training.thunder import solve_with_thundersvm
 
 TOLERANCE, MAX_ROUNDS, MEMORY_GB = 1e-3, 20_000, 8.0
@@ -74,17 +75,16 @@ def select_svm(
 ) -> SVM:
     """Choose C by accuracy on the first `held_out` points, then refit on all of them.
 
-    `grid` is in units of 1 / mean k(x, x), which puts all kernels on one scale.
+    All fits share their kernel rows, and each starts from an earlier solution.
     """
     signs = y.cpu().numpy()
     _require_both_classes(signs[held_out:])
-    unit = 1 / float(kernel.diagonal(points).mean())
     sweep: list[dict[str, float]] = []
     with full_precision(points.device):
         dual = DualSolver(make_gram(kernel, points, memory_gb), signs, TOLERANCE, MAX_ROUNDS)
         best: tuple[float, Solution] | None = None
-        for value in sorted(grid):
-            solution = dual.solve(value * unit, held_out)
+        for C in scaled_grid(grid, kernel, points):
+            solution = dual.solve(C, held_out)
             accuracy = float((solution.scores * signs > 0)[:held_out].mean())
             sweep.append(solution.summary() | {"validation": accuracy})
             log.info("C = %.3g: %.2f%% on validation", solution.C, 100 * accuracy)
@@ -102,15 +102,11 @@ def select_thundersvm(
     points: Tensor, y: Tensor, kernel: Kernel, grid: Sequence[float], held_out: int
 ) -> SVM:
     """Do as `select_svm` does, with the thesis's solver, which starts afresh for each C."""
-    unit, sweep = 1 / float(kernel.diagonal(points).mean()), []
-    for value in sorted(grid):
-        model = fit_svm(points[held_out:], y[held_out:], kernel, value * unit, solver="thundersvm")
-        accuracy = float((model(points[:held_out]) * y[:held_out] > 0).double().mean())
-        sweep.append({"C": value * unit, "validation": accuracy})
-    best = max(sweep, key=lambda tried: tried["validation"])["C"]
-    model = fit_svm(points, y, kernel, best, solver="thundersvm")
-    model.report["sweep"] = sweep
-    return model
+
+    def fit(x: Tensor, labels: Tensor, C: float) -> SVM:
+        return fit_svm(x, labels, kernel, C, solver="thundersvm")
+
+    return select_by_refitting(fit, points, y, scaled_grid(grid, kernel, points), held_out)
 
 
 def make_gram(kernel: Kernel, points: Tensor, memory_gb: float) -> Gram:

@@ -105,7 +105,11 @@ def test_margins(free, box, expected):
         "data_box": box,
     }
     assert (
-        verdicts(findings.margin_claims(Margins("mnist", "", 2, {}, pd.DataFrame(columns), {})))
+        verdicts(
+            findings.margin_claims(
+                Margins("mnist", "", 2, {}, pd.DataFrame(columns), {"bisection_error": 2e-3})
+            )
+        )
         == expected
     )
 

@@ -12,8 +12,6 @@ from advsimple.reporting.margins import SETTINGS, Margins, proportionality
 from advsimple.reporting.proportions import wilson
 
 Rows = list[dict[str, Any]]
-# Bisection stops within this distance of the boundary, on either side.
-_BISECTION_ERROR = 2e-3
 
 
 @dataclass(frozen=True)
@@ -90,7 +88,8 @@ def alike(dataset: str, table_4_2: Rows) -> Claim:
 def margin_claims(margins: Margins) -> Iterator[Claim]:
     frame = margins.frame[np.isfinite(margins.frame["data_free"])]
     found, bound = frame["data_free"].abs(), frame["theorem_4_4_4"]
-    beaten, ratio = int((found + _BISECTION_ERROR < bound).sum()), (bound / found).median()
+    beaten = int((found + margins.header["bisection_error"] < bound).sum())
+    ratio = (bound / found).median()
     yield BOUND.judge(margins.dataset, not beaten, f"{beaten} violations in {len(frame):,} images")
     yield LOOSE.judge(margins.dataset, ratio < 0.9, f"Median ratio {ratio:.2f}")
     # Equation 4.4.5 has no pixel box, but the thesis's attack has one.
