@@ -79,6 +79,18 @@ def test_many_classes_match_the_worst_pair_of_classes(norm, eps):
     assert_verified(network, x, y, norm, eps, result)
 
 
+def test_an_image_within_rounding_of_the_boundary_gets_a_tiny_distance():
+    # Large coefficients that nearly cancel make a float32 score noisy, as a wide kernel's is.
+    x, y = noisy_classes(600, 200)
+    model = fit_svm(x, y, RBF(30.0), 1e4)
+    x, y = x[:60].double(), model(x[:60]).sign().long()
+    error = evaluate(model, x, y, eps=10).adversarial
+    near = (error + 0.003 * (x - error)).float()
+    exact, found = (evaluate(model, z, y, eps=1).distance for z in (near.double(), near))
+    assert 0 < exact.median() < 2e-3
+    assert (found - exact).abs().max() < 2e-4
+
+
 @pytest.mark.parametrize("kernel", [*KERNELS[1:3], RBF(0.4), Laplace(0.5), None])
 @pytest.mark.parametrize("distances", [False, True])
 def test_verdicts_match_exhaustive_search_in_the_plane(kernel, distances):

@@ -37,6 +37,7 @@ def nearest_error(
     retreat, last_estimate = torch.full_like(distance, first_retreat), distance.clone()
     longest = 0.25 if threat.norm == "linf" else 0.1 * math.sqrt(x.shape[1])
     misses, settled = torch.zeros_like(distance), torch.zeros_like(y, dtype=torch.bool)
+    blur = threat.blur(x)
 
     for step in range(steps):
         origin = x[active]
@@ -67,7 +68,8 @@ def nearest_error(
             anchor, direction, gain + _OVERSHOOT * (needed + along).abs()
         )
         promise = distance[active] - threat.size(moved - origin)
-        converged = wrong & (promise.abs() < _PROMISE * retreat * size)
+        blurred = _PROMISE * size < blur
+        converged = wrong & (promise.abs() < torch.where(blurred, blur, _PROMISE * retreat * size))
 
         wanted = threat.size(moved - current)
         length = wanted.clamp(max=longest).minimum(distance[active])

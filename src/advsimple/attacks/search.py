@@ -167,9 +167,11 @@ class Search:
     def _offer(self, rows: Tensor, points: Tensor) -> None:
         """Keep those `points` that are closer than the best so far and really are errors."""
         # One that fails may lie within rounding of the boundary, so it is tried further out.
-        for stretch in (1.0, 1.002):
+        for share, length in ((0.0, 0.0), (2e-3, 0.0), (2e-3, self._threat.blur(self._x))):
             x = self._x[rows]
-            tried = self._threat.clip(points if stretch == 1 else x.lerp(points, stretch))
+            change = points - x
+            extra = share + (length / self._threat.size(change)).nan_to_num(0, 0)
+            tried = self._threat.clip(torch.addcmul(points, change, extra[:, None]))
             size = self._threat.size(tried.double() - x.double())
             useful = (size < self._distance[rows]) & (size > 0)
             rows, points, tried, size = rows[useful], points[useful], tried[useful], size[useful]

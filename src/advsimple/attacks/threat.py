@@ -10,6 +10,8 @@ from advsimple.errors import InputError
 
 NORMS = ("l2", "linf")
 _MOST_FILL_ROUNDS = 60
+# In units of the last place, as measured on kernel sums over thousands of support vectors.
+_ROUNDING_ERRORS = 32
 
 
 def fill_level(rate: Tensor, cap: Tensor, target: Tensor, tolerance: float = 1e-6) -> Tensor:
@@ -57,6 +59,11 @@ class Threat:
 
     def size(self, change: Tensor) -> Tensor:
         return change.norm(dim=-1) if self.norm == "l2" else change.abs().amax(-1)
+
+    def blur(self, x: Tensor) -> float:
+        """Return about how far rounding in a model's score can shift its boundary near `x`."""
+        pixel = _ROUNDING_ERRORS * torch.finfo(x.dtype).eps * float(x.abs().max())
+        return pixel * math.sqrt(x.shape[-1]) if self.norm == "l2" else pixel
 
     def clip(self, x: Tensor) -> Tensor:
         return x.clamp(0, 1) if self.box else x
