@@ -52,6 +52,15 @@ def random_feature_model(kind, pixels, seed=0, sigma=1.0):
     return FeatureClassifier(frequencies, phases, torch.randn(40, generator=generator), 0.05)
 
 
+def rippled_model(pixels=96, count=512, seed=0):
+    """Heavy-tailed features that each read one pixel, so that the score is a sum over pixels."""
+    generator = rng(seed)
+    sizes = torch.empty(count).cauchy_(generator=generator).abs().sort(descending=True).values
+    frequencies = sizes[:, None] * torch.eye(pixels)[torch.arange(count) % pixels]
+    phases = 2 * torch.pi * torch.rand(count, generator=generator)
+    return FeatureClassifier(frequencies, phases, torch.randn(count, generator=generator), 0.0)
+
+
 def naive_kernel(kernel, x, z):
     """Table 4.1, written straight from the thesis."""
     x, z = x.double(), z.double()

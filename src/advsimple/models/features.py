@@ -9,6 +9,9 @@ from advsimple.devices import row_products
 from advsimple.kernels import TILE_ROWS, tiles
 from advsimple.models.base import AnalyticClassifier
 
+# Frequencies are heavy-tailed if the largest is this many times the median.
+_HEAVY_TAIL = 10
+
 
 def draw_features(
     kernel: str, sigma: float | None, pixels: int, count: int, generator: torch.Generator
@@ -69,6 +72,22 @@ class FeatureClassifier(AnalyticClassifier):
     def pixel_curvatures(self) -> Tensor:
         """Bound the score's second derivative along each pixel."""
         return self.amplitudes.abs().to(self.frequencies) @ self.frequencies.square()
+
+    def split_ripples(self) -> tuple["FeatureClassifier", "FeatureClassifier"] | None:
+        """Return a smooth model and the steepest features, whose scores sum to this one's.
+
+        That is None unless the frequencies are heavy-tailed.
+        """
+        sizes, order = self.frequencies.norm(dim=1).sort(descending=True)
+        # More ripples than this would be far from orthogonal.
+        count = min(len(order) // 16, self.pixels // 3)
+        if not count or sizes[0] < _HEAVY_TAIL * sizes.median():
+            return None
+        return self._part(order[count:], self.bias), self._part(order[:count], 0.0)
+
+    def _part(self, rows: Tensor, bias: Tensor | float) -> "FeatureClassifier":
+        weight = self.weight[rows] * math.sqrt(len(rows) / len(self.weight))
+        return FeatureClassifier(self.frequencies[rows], self.phases[rows], weight, bias)
 
     def weight_norm(self) -> float:
         return float(self.weight.norm())
