@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from problems import KERNELS, bright_quadrants, needs_cuda, noisy_classes
+from problems import KERNELS, bright_quadrants, needs_cuda, noisy_classes, rippled_model, rng
 
 from advsimple import certify, evaluate, fit_svm
 from advsimple.models.network import build_network
@@ -32,6 +32,13 @@ def test_fitting_attacking_and_certifying(kernel):
     here, there = (evaluate(m, x, y, eps=0.1) for m in (model, on_gpu))
     assert (here.robust != there.robust).sum() <= 2
     assert torch.allclose(certify(model, x), certify(on_gpu, x), rtol=1e-3)
+
+
+def test_attacking_heavy_tailed_features():
+    model, x = rippled_model(), torch.rand(40, 96, generator=rng())
+    y = model(x).sign().long()
+    here, there = (evaluate(m, x, y, eps=3).distance for m in (model, copy.deepcopy(model).cuda()))
+    assert 0.98 < (there / here).median() < 1.02
 
 
 @pytest.mark.parametrize(

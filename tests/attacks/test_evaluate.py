@@ -17,6 +17,7 @@ from advsimple.attacks.evaluate import SuspectEvaluation
 from advsimple.attacks.threat import Threat
 from advsimple.kernels import RBF, Laplace
 from advsimple.models.linear import LinearClassifier
+from advsimple.models.network import NetworkClassifier
 
 
 class Function(nn.Module):
@@ -77,6 +78,23 @@ def test_many_classes_match_the_worst_pair_of_classes(norm, eps):
     assert torch.equal(result.robust, robust)
     assert 0.1 < result.robust_accuracy < 0.9
     assert_verified(network, x, y, norm, eps, result)
+
+
+@pytest.mark.parametrize("norm", ["l2", "linf"])
+@pytest.mark.parametrize("positive", [None, [0], list(range(1, 10))])
+def test_the_class_that_is_easiest_to_reach_need_not_be_a_runner_up(norm, positive):
+    # Classes 1 to 8 trail closely and barely move. Class 9 trails far behind, and is steep.
+    layer, x = nn.Linear(20, 10).requires_grad_(False), torch.full((30, 20), 0.5)
+    x[:, 0] = torch.linspace(0.2, 0.49, 30)
+    layer.weight.zero_()
+    layer.weight[1:9, 1], layer.weight[9, 0] = 0.01, 200.0
+    layer.bias.copy_(torch.tensor([0.0, *[-1.0] * 8, -110.0]))
+    model = NetworkClassifier({}, layer, positive)
+    y = model(x).argmax(1) if positive is None else model(x).sign().long()
+    result = evaluate(model, x, y, norm, eps=0.205)
+    assert torch.equal(result.robust, x[:, 0] + 0.205 < 0.55)
+    assert 0.3 < result.robust_accuracy < 0.7
+    assert_verified(model, x, y, norm, 0.205, result)
 
 
 def test_an_image_within_rounding_of_the_boundary_gets_a_tiny_distance():

@@ -7,8 +7,13 @@ from torch import Tensor
 
 from advsimple.attacks.minimal import bisect, nearest_error, penalised_error, shell_error
 from advsimple.attacks.pgd import adaptive_pgd, plain_pgd
+from advsimple.attacks.ripples import ripple_error
 from advsimple.attacks.target import Target, margin_of
 from advsimple.attacks.threat import Threat
+
+# As in AutoAttack, only the leading wrong classes are aimed at.
+_MOST_RIVALS = 9
+_FEWEST_TRIAL_STEPS = 5
 
 
 @dataclass
@@ -91,28 +96,39 @@ class Search:
     def strongest(
         self, steps: int, restarts: int, distances: bool, generator: torch.Generator
     ) -> None:
+        unsettled = self._turn_ripples(steps)
         # PGD breaks an image in the fewest steps, but the other search measures it on the way.
         if distances:
-            self._minimal_norm(steps, enough=0.0)
+            self._minimal_norm(unsettled, steps, enough=0.0)
         survived = self._distance > self._eps
-        for attempt in range(restarts):
-            self._descend(steps, attempt, generator)
+        self._descend(steps, restarts, generator)
         self._walk_to_other_images()
         if not distances:
-            self._minimal_norm(steps, enough=self._eps)
+            self._minimal_norm(self._survivors(), steps, enough=self._eps)
             return
         rows = (survived & (self._distance <= self._eps)).nonzero()[:, 0]
         if len(rows):
             found, _ = nearest_error(*self._problem(rows), steps, self._nearest[rows], 0.2)
             self._offer(rows, found)
 
-    def _minimal_norm(self, steps: int, enough: float) -> None:
+    def _turn_ripples(self, steps: int) -> Tensor:
+        """Search a model that has ripples. Return the images that other searches must still try."""
         rows, model = self._survivors(), self._target.model
+        suits = len(rows) and self._threat.norm == "l2" and hasattr(model, "split_ripples")
+        parts = model.split_ripples() if suits else None
+        if parts is None:
+            return rows
+        (smooth, ripples), x, y = parts, self._x[rows], self._y[rows]
+        found, settled = ripple_error(smooth, ripples, self._threat, x, y, max(4, steps // 10))
+        self._offer(rows, found)
+        return rows[~settled | (self._distance[rows] > self._eps)]
+
+    def _minimal_norm(self, rows: Tensor, steps: int, enough: float) -> None:
         if not len(rows):
             return
         found, settled = nearest_error(*self._problem(rows), steps, self._x[rows], enough=enough)
         self._offer(rows, found)
-        rows = rows[~settled & (self._distance[rows] > enough)]
+        rows, model = rows[~settled & (self._distance[rows] > enough)], self._target.model
         if len(rows) and self._threat.norm == "l2" and hasattr(model, "pixel_curvatures"):
             curvatures = model.pixel_curvatures().to(self._x)
             self._offer(rows, penalised_error(*self._problem(rows), steps, curvatures))
@@ -121,12 +137,24 @@ class Search:
             radius = known.where(known.isfinite(), max(self._eps, 1.0))
             self._offer(rows, shell_error(*self._problem(rows), steps, radius))
 
-    def _descend(self, steps: int, attempt: int, generator: torch.Generator) -> None:
+    def _descend(self, steps: int, restarts: int, generator: torch.Generator) -> None:
+        """Run PGD from each image, then from random points, aiming at its weakest rivals."""
         rows = self._survivors()
+        goal = "cross_entropy" if self._scores.ndim == 2 else "surrogate"
+        self._run_pgd(rows, steps, self._x[rows], goal)
+        rivals = self._rank_rivals(max(steps // 10, min(steps, _FEWEST_TRIAL_STEPS)))
+        for attempt in range(restarts - 1):
+            rows = self._survivors()
+            start = self._threat.random_point(self._x[rows], self._inner_eps, generator)
+            rival = None if rivals is None else rivals[rows, attempt % rivals.shape[1]]
+            self._run_pgd(rows, steps, start, goal, rival)
+
+    def _run_pgd(
+        self, rows: Tensor, steps: int, start: Tensor, goal: str, rival: Tensor | None = None
+    ) -> None:
         if not len(rows):
             return
-        plan = self._plan(rows, attempt, generator)
-        descent = adaptive_pgd(*self._problem(rows), self._inner_eps, steps, *plan)
+        descent = adaptive_pgd(*self._problem(rows), self._inner_eps, steps, start, goal, rival)
         lower = descent.margin < self._lowest[rows]
         self._worst[rows[lower]] = descent.worst[lower]
         self._lowest[rows[lower]] = descent.margin[lower]
@@ -134,18 +162,29 @@ class Search:
         self._stalled[rows] |= descent.stalled
         self._offer(rows[descent.margin <= 0], descent.worst[descent.margin <= 0])
 
-    def _plan(
-        self, rows: Tensor, attempt: int, generator: torch.Generator
-    ) -> tuple[Tensor, str, Tensor | None]:
-        """Return a restart's starting points, its goal and, among many classes, whom to aim at."""
-        x, scores = self._x[rows], self._scores[rows]
-        if attempt == 0:
-            return x, "cross_entropy" if scores.ndim == 2 else "surrogate", None
-        start = self._threat.random_point(x, self._inner_eps, generator)
-        if scores.ndim == 1:
-            return start, "surrogate", None
-        wrong = scores.scatter(1, self._y[rows, None], -torch.inf).argsort(1, descending=True)
-        return start, "margin", wrong[:, (attempt - 1) % (scores.shape[1] - 1)]
+    def _rank_rivals(self, steps: int) -> Tensor | None:
+        """Aim briefly at each wrong class, and return the classes by how close each came.
+
+        The runner-up on the clean image is often not the class that is easiest to reach.
+        """
+        if not len(self._survivors()):
+            return None
+        leads, rivals = self._target.leads(self._x, self._y).sort(dim=1)
+        count = min(int(leads.isfinite().sum(1).max()), _MOST_RIVALS)
+        if count < 2:
+            return None
+        # An image with fewer rivals than the others tries its first again.
+        rivals = rivals.where(leads.isfinite(), rivals[:, :1])[:, :count]
+        reached = torch.full_like(rivals, torch.inf, dtype=torch.float64)
+        for rank in range(count):
+            rows = self._survivors()
+            if not len(rows):
+                break
+            plan = self._x[rows], "margin", rivals[rows, rank]
+            descent = adaptive_pgd(*self._problem(rows), self._inner_eps, steps, *plan)
+            reached[rows, rank] = descent.margin
+            self._offer(rows[descent.margin <= 0], descent.worst[descent.margin <= 0])
+        return rivals.gather(1, reached.argsort(dim=1, stable=True))
 
     def _walk_to_other_images(self) -> None:
         """Where gradients found no error, head for the nearest image that is labelled otherwise."""

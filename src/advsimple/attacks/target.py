@@ -35,12 +35,16 @@ def device_of(model: nn.Module, default: torch.device) -> torch.device:
     return next((tensor.device for tensor in tensors), default)
 
 
+def leads_of(scores: Tensor, y: Tensor) -> Tensor:
+    """Return how far the true label leads each class, (N, K) or (N, 1); inf for itself."""
+    if scores.ndim == 1:
+        return (scores * y)[:, None]
+    return (scores.gather(1, y[:, None]) - scores).scatter(1, y[:, None], torch.inf)
+
+
 def margin_of(scores: Tensor, y: Tensor) -> Tensor:
     """Return how far the true label leads. A tie, zero, counts as an error."""
-    if scores.ndim == 1:
-        return scores * y
-    others = scores.scatter(1, y[:, None], -torch.inf)
-    return scores.gather(1, y[:, None])[:, 0] - others.amax(1)
+    return leads_of(scores, y).amin(1)
 
 
 class Target:
@@ -58,6 +62,12 @@ class Target:
         with torch.no_grad():
             batches = points.split(1024 if self._analytic else _AUTOGRAD_BATCH)
             return torch.cat([self._call(model or self.model, batch) for batch in batches])
+
+    def leads(self, points: Tensor, y: Tensor) -> Tensor:
+        """Return how far the true label leads each class, (N, K); inf where that is no rival."""
+        batches = zip(points.split(_AUTOGRAD_BATCH), y.split(_AUTOGRAD_BATCH), strict=True)
+        with torch.no_grad():
+            return torch.cat([self._leads(self.model, *batch) for batch in batches])
 
     def fooled(self, points: Tensor, y: Tensor) -> Tensor:
         """Say which points are misclassified both as given and in float64."""
@@ -123,6 +133,13 @@ class Target:
             raise InputError("the model returned NaN for an image in the threat model")
         return scores[:, 0] if scores.shape[1:] == (1,) else scores
 
+    def _leads(self, model: Any, points: Tensor, y: Tensor) -> Tensor:
+        if hasattr(model, "leads"):
+            leads = model.leads(points.view(-1, *self._shape).clone(), y)
+            if leads is not None:
+                return leads
+        return leads_of(self._call(model, points), y)
+
     def _autograd(
         self, model: nn.Module, points: Tensor, y: Tensor, goal: str, rival: Tensor | None
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -130,19 +147,17 @@ class Target:
         for rows in torch.arange(len(points), device=points.device).split(_AUTOGRAD_BATCH):
             with torch.enable_grad():
                 probe = points[rows].requires_grad_()
-                scores, labels = self._call(model, probe), y[rows]
-                value = margin = margin_of(scores, labels)
-                if scores.ndim == 2 and (rival is not None or goal == "cross_entropy"):
-                    lead = scores - scores.gather(1, labels[:, None])
-                    if rival is not None:
-                        value = -lead.gather(1, rival[rows, None])[:, 0]
-                    else:
-                        value = -lead.scatter(1, labels[:, None], -torch.inf).logsumexp(1)
+                if rival is None:
+                    leads = leads_of(self._call(model, probe), y[rows])
+                    value = -(-leads).logsumexp(1) if goal == "cross_entropy" else leads.amin(1)
+                else:
+                    leads = self._leads(model, probe, y[rows])
+                    value = leads.gather(1, rival[rows, None])[:, 0]
                 gradient = None
                 if value.requires_grad:
                     (gradient,) = torch.autograd.grad(value.sum(), probe, allow_unused=True)
             gradient = torch.zeros_like(probe) if gradient is None else gradient
             direction, scale = unit_scale(-gradient.nan_to_num(0, 0, 0), points.dtype)
-            parts.append((margin.detach(), value.detach(), direction, scale[:, 0]))
+            parts.append((leads.detach().amin(1), value.detach(), direction, scale[:, 0]))
         margin, value, direction, scale = (torch.cat(part) for part in zip(*parts, strict=True))
         return margin.double(), value.double(), direction, scale.double()

@@ -37,10 +37,28 @@ class NetworkClassifier(Storable):
 
     def winners(self, logits: Tensor) -> Tensor:
         """Return the leading positive class and the leading negative one, (N, 2)."""
-        positive = torch.zeros_like(logits[0], dtype=torch.bool)
-        positive[self.positive] = True
+        positive = self._positive_mask(logits)
         sides = (logits.masked_fill(other, -torch.inf) for other in (~positive, positive))
         return torch.stack([side.argmax(1) for side in sides], 1)
+
+    def leads(self, x: Tensor, y: Tensor) -> Tensor | None:
+        """Return how far label `y` leads each class, (N, K); inf for the classes on its side.
+
+        That is None unless the classes are binarized.
+        """
+        if self.positive is None:
+            return None
+        logits = self.network(x)
+        if logits.ndim == 1 or logits.shape[1] == 1:
+            return None
+        own = self._positive_mask(logits) == (y > 0)[:, None]
+        leader = logits.masked_fill(~own, -torch.inf).amax(1, keepdim=True)
+        return (leader - logits).masked_fill(own, torch.inf)
+
+    def _positive_mask(self, logits: Tensor) -> Tensor:
+        positive = torch.zeros_like(logits[0], dtype=torch.bool)
+        positive[self.positive] = True
+        return positive
 
     def describe(self) -> dict[str, Any]:
         return {"origin": self.origin, "positive": self.positive}
