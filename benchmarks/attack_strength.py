@@ -14,6 +14,7 @@ from advsimple.data.dataset import load_dataset
 from advsimple.models.load import load_model
 
 IMAGES, STEPS = 500, 100
+_MOST_REPEATS, _ENOUGH_SECONDS = 3, 15
 Result = TypeVar("Result")
 
 
@@ -52,8 +53,8 @@ def compare_attacks(model_path: Path, data_path: Path, eps: float) -> dict[str, 
         "Robust": f"{100 * ours.robust_accuracy:.1f}",
         "Without distances": f"{100 * verdicts.robust_accuracy:.1f}",
         "AutoAttack": f"{100 * (model(attacked) * test.signs() > 0).double().mean():.1f}",
-        "Speed-up": f"{peer_time / our_time:.0f}",
-        "Speed-up without distances": f"{peer_time / verdict_time:.0f}",
+        "Speed-up": f"{peer_time / our_time:.1f}",
+        "Speed-up without distances": f"{peer_time / verdict_time:.1f}",
         "Median distance / peers'": f"{ours.distance[ours.correct].median() / best_median:.3f}",
     }
 
@@ -77,5 +78,10 @@ def _distances(model: nn.Module, x: Tensor, y: Tensor, points: Tensor) -> Tensor
 
 
 def _timed(run: Callable[[], Result]) -> tuple[Result, float]:
-    started = time.process_time()
-    return run(), time.process_time() - started
+    """Return the result and its CPU time. A short run is repeated, and its best time counts."""
+    times: list[float] = []
+    while len(times) < _MOST_REPEATS and sum(times) < _ENOUGH_SECONDS:
+        started = time.process_time()
+        result = run()
+        times.append(time.process_time() - started)
+    return result, min(times)
