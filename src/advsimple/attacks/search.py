@@ -169,7 +169,7 @@ class Search:
         """
         if not len(self._survivors()):
             return None
-        leads, rivals = self._target.leads(self._x, self._y).sort(dim=1)
+        leads, rivals = self._target.leads(self._x, self._y, self._scores).sort(dim=1)
         count = min(int(leads.isfinite().sum(1).max()), _MOST_RIVALS)
         if count < 2:
             return None

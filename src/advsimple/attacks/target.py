@@ -63,8 +63,13 @@ class Target:
             batches = points.split(1024 if self._analytic else _AUTOGRAD_BATCH)
             return torch.cat([self._call(model or self.model, batch) for batch in batches])
 
-    def leads(self, points: Tensor, y: Tensor) -> Tensor:
-        """Return how far the true label leads each class, (N, K); inf where that is no rival."""
+    def leads(self, points: Tensor, y: Tensor, scores: Tensor) -> Tensor:
+        """Return how far the true label leads each class, (N, K); inf where that is no rival.
+
+        The model runs again only if the points' `scores` hide its classes.
+        """
+        if scores.ndim == 2 or not hasattr(self.model, "leads"):
+            return leads_of(scores, y)
         batches = zip(points.split(_AUTOGRAD_BATCH), y.split(_AUTOGRAD_BATCH), strict=True)
         with torch.no_grad():
             return torch.cat([self._leads(self.model, *batch) for batch in batches])
