@@ -14,7 +14,7 @@ from attack_suite import challenge_certificates, compare_masked, compare_ten_cla
 from gpu import measure_gpu
 from svm_speed import compare_solvers, measure_scaling
 
-from advsimple.settings.load import load_settings
+from advsimple.pipeline.config.load import load_settings
 
 ROOT = Path(__file__).parents[1]
 PARTS = ("svm", "scaling", "attacks", "networks", "certificates")

@@ -19,7 +19,7 @@ import numpy as np
 import torch
 
 from advsimple.data.dataset import load_dataset
-from advsimple.memory import peak_bytes
+from advsimple.runtime.memory import peak_bytes
 from advsimple.svm.estimator import KernelSVC
 from advsimple.svm.fit import MEMORY_GB
 

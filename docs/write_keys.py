@@ -7,11 +7,11 @@ import yaml
 
 from advsimple.methods.registry import METHODS, method_named
 from advsimple.options import Options
-from advsimple.settings.config import Config, Sizes
-from advsimple.settings.dataset import DatasetEntry
-from advsimple.settings.entries import Listing
-from advsimple.settings.replication import Replication
-from advsimple.settings.sweep import Sweep
+from advsimple.pipeline.config.config import Config, SampleSizes
+from advsimple.pipeline.config.dataset import DatasetEntry
+from advsimple.pipeline.config.entries import Listing
+from advsimple.pipeline.config.replication import Replication
+from advsimple.pipeline.config.sweeps import Sweep
 
 HEAD = """# Config keys
 
@@ -22,10 +22,10 @@ This page is written by `docs/write_keys.py`.
 
 
 def page() -> str:
-    sizes = tuple(Sizes.model_fields)
+    sizes = tuple(SampleSizes.model_fields)
     parts = [
         section("Top level", Config, sizes),
-        section("Sizes: top level, or for a method or a model", Sizes),
+        section("Sizes: top level, or for a method or a model", SampleSizes),
         section("`datasets.<name>`", DatasetEntry),
         section("`models.<name>`", Listing),
         section("`models.<name>.replication`", Replication),

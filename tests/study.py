@@ -11,8 +11,8 @@ import yaml
 from problems import bright_quadrants
 
 from advsimple.cli import lay_out
-from advsimple.settings.load import load_settings
-from advsimple.study.plan import Plan
+from advsimple.pipeline.config.load import load_settings
+from advsimple.pipeline.plan.plan import Plan
 
 ROOT = Path(__file__).parents[1]
 LABEL = r"=<script>a_b & $5 {x}|\emph $(touch hacked) 'é"

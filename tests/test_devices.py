@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from advsimple import InputError
-from advsimple.devices import full_precision, pick_device
+from advsimple.runtime.devices import full_precision, pick_device
 
 FAULTS = [
     "The NVIDIA driver on your system is too old (found version 12020).",

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from advsimple import extras
 from advsimple.errors import InputError
+from advsimple.runtime import extras
 
 
 def test_one_command_installs_every_missing_extra_and_removes_none(monkeypatch):

@@ -1,4 +1,4 @@
-"""A GPU's block sizes and patience, run on the CPU."""
+"""A GPU's block sizes and check_interval, run on the CPU."""
 
 import pytest
 import torch
@@ -6,19 +6,20 @@ from problems import KERNELS, bright_quadrants, noisy_classes, rng
 from scipy.stats import kstest
 from study import options_of
 from torch import nn
+from waits import counting_waits
 
-from advsimple import certify, evaluate, fit_svm, sizes
+from advsimple import certify, evaluate, fit_svm
 from advsimple.attacks.noise import fingerprints, normal
 from advsimple.attacks.threat import fill_level
 from advsimple.errors import InputError
 from advsimple.kernels import RBF
 from advsimple.models.multiclass import OneVsRest
 from advsimple.models.network import build_network
-from advsimple.sizes import as_on_gpu, sizes_for
+from advsimple.runtime import block_sizes as sizes
+from advsimple.runtime.block_sizes import as_on_gpu, sizes_for
 from advsimple.training.adversarial import train_adversarially
 from advsimple.training.network import train_network
 from advsimple.training.prototypes import train_prototypes
-from advsimple.waits import counting_waits
 
 
 def kernel_problem(kernel):

@@ -4,8 +4,8 @@ import pytest
 import torch
 from problems import random_kernel_model, rng
 
-from advsimple import speed
 from advsimple.kernels import RBF
+from advsimple.runtime import speed
 
 
 @pytest.fixture(params=["trick", "fallback"])

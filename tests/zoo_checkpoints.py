@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from advsimple.models.zoo import checkpoint_urls, zoo_architecture
+from advsimple.models.published.zoo import checkpoint_urls, zoo_architecture
 
 needs_zoo = pytest.mark.skipif(
     not find_spec("robustbench"), reason="needs the optional extra `zoo`"

@@ -11,7 +11,7 @@ _HOMES = {
     "KernelSVC": "svm.estimator",
     "certify": "margins.certify",
     "evaluate": "attacks.evaluate",
-    "fit_robust": "methods.fit_robust",
+    "fit_robust": "training.fit_robust",
     "fit_svm": "svm.fit",
     "load_model": "models.load",
     "robust_scorer": "svm.scorer",

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from advsimple import __version__
-from advsimple.study.store import STORE, unused
+from advsimple.pipeline.plan.store import STORE, unused
 
 _PACKAGE = Path(__file__).parent
 _WORKFLOW = ("Snakefile", "config", "envs", "profiles", "workflow")

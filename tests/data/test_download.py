@@ -11,9 +11,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from advsimple.data import download
-from advsimple.data.download import ensure_files
-from advsimple.data.official import Archive, DataFile, OfficialSet
+from advsimple.data.sources import download
+from advsimple.data.sources.download import ensure_files
+from advsimple.data.sources.official import Archive, DataFile, OfficialSet
 from advsimple.errors import InputError
 
 

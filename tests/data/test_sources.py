@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from advsimple.data.labelled import Labelled, Source
-from advsimple.data.official import official_set
 from advsimple.data.prepare import prepare_dataset
-from advsimple.data.sources import SOURCES, DataSource
+from advsimple.data.sources.official import official_set
+from advsimple.data.sources.registry import SOURCES, DataSource
 
 
 def read_stripes(request):
@@ -26,5 +26,6 @@ def test_a_downloaded_source_lists_its_files(name):
 
 
 def test_the_registry_loads_no_numerical_library():
-    code = "import sys, advsimple.data.sources; assert not {'numpy', 'torch'} & set(sys.modules)"
+    code = "import sys, advsimple.data.sources.registry\n"
+    code += "assert not {'numpy', 'torch'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -6,7 +6,7 @@ import pytest
 from tiny_clip import write_tiny_siglip
 
 from advsimple.errors import InputError
-from advsimple.models import hub
+from advsimple.models.published import hub
 
 TIMM_CONFIG = json.dumps({"architecture": "resnet18", "pretrained_cfg": {}})
 

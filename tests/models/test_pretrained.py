@@ -9,11 +9,11 @@ from PIL import Image
 from safetensors.torch import save_file
 from tiny_clip import write_tiny_clip, write_tiny_siglip
 
-from advsimple import extras
 from advsimple.attacks.targeted import attack_8_bit
 from advsimple.data.photo import load_photo
 from advsimple.errors import InputError
-from advsimple.models.pretrained import load_photo_classifier
+from advsimple.models.published.pretrained import load_photo_classifier
+from advsimple.runtime import extras
 
 LABELS = ["palace", "hat", "office chair"]
 PIXELS = torch.from_numpy(load_photo(None)[0])

@@ -15,7 +15,7 @@ from sklearn.svm import SVC, LinearSVC, NuSVC
 
 from advsimple import InputError, KernelSVC, certify, load_model, save_model
 from advsimple.margins.certify import NoCertificate
-from advsimple.models.scikit import from_sklearn
+from advsimple.models.scikit.convert import from_sklearn
 
 NAMES = np.array(["pear", "apple", "fig", "lime"])
 AXIS = np.linspace(-3, 3, 61)

@@ -7,8 +7,8 @@ import torch
 from zoo_checkpoints import needs_zoo, write_checkpoint
 
 from advsimple.errors import InputError
-from advsimple.models.zoo import checkpoint_urls, load_zoo_model, zoo_architecture
-from advsimple.models.zoo_download import ensure_checkpoint
+from advsimple.models.published.zoo import checkpoint_urls, load_zoo_model, zoo_architecture
+from advsimple.models.published.zoo_download import ensure_checkpoint
 
 SMALL = ("Rice2020Overfitting", "l2")
 

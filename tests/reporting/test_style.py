@@ -4,8 +4,8 @@ from matplotlib.image import imread
 from PIL import Image
 
 from advsimple.errors import InputError
+from advsimple.pipeline.config.style import Style
 from advsimple.reporting.style import new_figure, plain, save_figure
-from advsimple.settings.style import Style
 
 # matplotlib would fail to parse this as mathtext.
 AWKWARD = r"cost_$\nosuchsymbol$"

@@ -2,7 +2,7 @@ import mpmath
 import pytest
 
 from advsimple.errors import InputError
-from advsimple.settings.theory import FixedDifference, GaussianRegions
+from advsimple.pipeline.config.theory import FixedDifference, GaussianRegions
 from advsimple.theory.curves import figure_curves
 
 

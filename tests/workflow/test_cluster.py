@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from advsimple.errors import InputError
-from advsimple.measurements import gpu
+from advsimple.pipeline.jobs import gpu
 
 
 def requests(study, *config):

@@ -11,9 +11,9 @@ from study import LABEL
 
 import advsimple
 from advsimple.data.prepare import prepare_dataset
-from advsimple.settings.load import load_settings
-from advsimple.study import reference
-from advsimple.study.plan import Plan
+from advsimple.pipeline.config.load import load_settings
+from advsimple.pipeline.plan import reference
+from advsimple.pipeline.plan.plan import Plan
 
 FIGURES = ("1_0_1", "1_0_2", "2_3_1", "3_2_1", "3_2_2", "3_3_1", "4_3_1", "4_4_1", "4_5_1")
 

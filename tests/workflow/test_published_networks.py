@@ -57,12 +57,12 @@ def test_zoo_networks_are_attacked_and_retrained(study):
     reader = """
 from dataclasses import replace
 from pathlib import Path
-from advsimple.data.npz import read_npz
+from advsimple.data.sources.npz import read_npz
 def read_cifar10(request):
     return read_npz(replace(request, path=Path("noise.npz")))
 """
-    (study.folder / "src/advsimple/data/cifar10.py").write_text(reader)
-    with (study.folder / "src/advsimple/data/sources.py").open("a") as sources:
+    (study.folder / "src/advsimple/data/sources/cifar10.py").write_text(reader)
+    with (study.folder / "src/advsimple/data/sources/registry.py").open("a") as sources:
         sources.write('SOURCES["cifar10"] = DataSource(SOURCES["cifar10"].reader)\n')
     retrained = "results/thesis/retraining/robust_reinitialised.parquet"
     study.run("table_4_2", retrained)

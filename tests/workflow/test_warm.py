@@ -34,7 +34,7 @@ def wait_until(condition):
 def test_a_fork_reports_its_failure_and_ends_with_its_job(study):
     (study.folder / "mine.py").write_text(FACTORY)
     study.config["models"] = only() | {"mine": {"method": "module", "factory": "mine.py:build"}}
-    warm = study.folder / "src/advsimple/study/warm.py"
+    warm = study.folder / "src/advsimple/pipeline/plan/fork_server.py"
     warm.write_text(warm.read_text().replace("_COLD_JOBS = 3", "_COLD_JOBS = 0"))
 
     assert "no network today" in study.run(MODEL, fails=True)

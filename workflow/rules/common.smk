@@ -7,13 +7,13 @@ import shutil
 from snakemake.logging import logger
 
 from advsimple.errors import InputError, unknown
-from advsimple.settings.as_typed import as_typed
-from advsimple.settings.load import load_settings
-from advsimple.study.console import Console
-from advsimple.study.dispatch import order_file, orders_folder, timed_inputs
-from advsimple.study.plan import Plan
-from advsimple.study.store import STORE
-from advsimple.study.warm import start_server
+from advsimple.pipeline.config.as_typed import as_typed
+from advsimple.pipeline.config.load import load_settings
+from advsimple.pipeline.plan.console import Console
+from advsimple.pipeline.plan.dispatch import order_file, orders_folder, timed_inputs
+from advsimple.pipeline.plan.plan import Plan
+from advsimple.pipeline.plan.store import STORE
+from advsimple.pipeline.plan.fork_server import start_server
 
 
 def or_exit(function, *arguments):

@@ -14,7 +14,7 @@ rule redraw:
         config=str(ROOT / "config"),
         style=CONFIG.style.model_dump_json(exclude_defaults=True),
     shell:
-        "PYTHONPATH={params.library:q} OMP_NUM_THREADS=1 python -m advsimple.study.reference "
+        "PYTHONPATH={params.library:q} OMP_NUM_THREADS=1 python -m advsimple.pipeline.plan.reference "
         "{params.action} {params.config:q} {params.style:q} {threads} 2>&1 | tee {log:q}"
 
 

@@ -20,7 +20,7 @@ for name in PLAN.targets:
             **request("small"),
         params:
             order=lambda wildcards, name=name: order_file(PLAN.target(name), CONFIG),
-            caption=lambda wildcards, name=name: PLAN.exhibits[name].caption,
+            caption=lambda wildcards, name=name: PLAN.sections[name].caption,
         shell:
             COMMAND
 

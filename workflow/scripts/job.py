@@ -16,7 +16,7 @@ if __name__ == "__main__":
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
 
-    from advsimple.study.warm import hand_over, serve
+    from advsimple.pipeline.plan.fork_server import hand_over, serve
 
     match sys.argv[1:]:
         case "serve", orders:
@@ -24,6 +24,6 @@ if __name__ == "__main__":
         case order, log:
             if (status := hand_over(Path(order), Path(log))) is not None:
                 sys.exit(status)
-            from advsimple.study.run import main
+            from advsimple.pipeline.plan.run import main
 
             main(Path(order), Path(log))

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from advsimple.sizes import sizes_for
+from advsimple.runtime.block_sizes import sizes_for
 
 
 class Active:
@@ -12,7 +12,7 @@ class Active:
     def __init__(self, x: Tensor) -> None:
         self.rows = torch.arange(len(x), device=x.device)
         self._open = torch.ones_like(self.rows, dtype=torch.bool)
-        self._patience, self._steps = sizes_for(x).patience, 0
+        self._check_interval, self._steps = sizes_for(x).check_interval, 0
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -26,7 +26,7 @@ class Active:
     def keep(self, wanted: Tensor, points: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
         """End a step, finish the rows not `wanted`, and return the remaining rows' state."""
         self._open, self._steps = self._open & wanted, self._steps + 1
-        if self._steps % self._patience:
+        if self._steps % self._check_interval:
             # A finished row's next point need not be a number.
             return points.where(self._open[:, None], points.nan_to_num(0)), *state
         left = self._open.nonzero()[:, 0]

@@ -19,12 +19,12 @@ from advsimple.attacks.pgd import pgd
 from advsimple.attacks.suite import Member, suite
 from advsimple.attacks.threat import Threat
 from advsimple.attacks.victim import Victim, device_of, evaluation_mode, is_analytic
-from advsimple.devices import full_precision
 from advsimple.errors import InputError
 from advsimple.kernels import tiles
-from advsimple.models.scikit import from_sklearn, is_estimator
-from advsimple.sizes import shrinking, sizes_on
-from advsimple.speed import keep_freed_memory
+from advsimple.models.scikit.convert import from_sklearn, is_estimator
+from advsimple.runtime.block_sizes import shrinking, sizes_on
+from advsimple.runtime.devices import full_precision
+from advsimple.runtime.speed import keep_freed_memory
 
 STEPS, PLAIN_STEPS = 100, 20
 _SMALLEST_BATCH = 16
@@ -99,7 +99,9 @@ def _attack(
         else:
             batch_size = batch_size or min(sizes.batch, max(len(images), _SMALLEST_BATCH))
             adapted = adapt(model, images[:batch_size].to(device), batch_size)
-        victim = Victim(adapted.model, shape, batch_size, lambda: bar.update(0), sizes.patience)
+        victim = Victim(
+            adapted.model, shape, batch_size, lambda: bar.update(0), sizes.check_interval
+        )
         probe = victim.scores(images[:2].flatten(1).to(device, adapted.dtype))
         labels = _labels(y, len(images), probe)
         for rows in tiles(0, len(images), sizes.block):

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from advsimple.errors import InputError
-from advsimple.models.adapter import scores_in
+from advsimple.models.user.adapter import scores_in
 
 
 def read_scores(output: Any, count: int) -> Tensor:

@@ -16,7 +16,7 @@ from torch.linalg import vecdot
 from advsimple.attacks.ledger import Budget, Ledger
 from advsimple.attacks.threat import Threat
 from advsimple.models.protocols import HasRipples
-from advsimple.speed import row_products
+from advsimple.runtime.speed import row_products
 
 # As fractions of the clean margin: how far past the boundary to aim, and how far the margin may
 # still swing, and the linearisation err, once the search has converged.

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from advsimple.errors import InputError
-from advsimple.progress import Progress
+from advsimple.runtime.progress import Progress
 
 
 def whole_levels(eps: float) -> int:

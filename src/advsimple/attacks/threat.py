@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from advsimple.errors import InputError
-from advsimple.sizes import sizes_for
+from advsimple.runtime.block_sizes import sizes_for
 
 NORMS = ("l2", "linf")
 _MOST_FILL_ROUNDS = 60
@@ -22,7 +22,7 @@ def fill_level(rate: Tensor, cap: Tensor, target: Tensor, tolerance: float = 1e-
     The sum is concave and piecewise linear in the level, so Newton's method rises to the
     solution, and meets it after a few rounds without sorting.
     """
-    if sizes_for(rate).patience > 1:
+    if sizes_for(rate).check_interval > 1:
         return _sorted_fill_level(rate, cap, target)
     level = target / rate.sum(-1, keepdim=True)
     level = torch.where(target > 0, level, 0)

@@ -20,7 +20,7 @@ from advsimple.models.protocols import (
     HasSurrogate,
     HasSurrogateScores,
 )
-from advsimple.sizes import sizes_on
+from advsimple.runtime.block_sizes import sizes_on
 
 # Below this, a float32 gradient has lost most of its entries to underflow.
 _FAINT_GRADIENT = 1e-30
@@ -74,7 +74,7 @@ class Victim:
     "margin" is the model's own. "cross_entropy" weighs all wrong classes, as the textbook loss
     does, but never saturates. "surrogate" uses the model's better-behaved score, if it has one.
 
-    With a `patience` above 1, NaN and underflow are noted on the device for `missed_underflow`.
+    With a `check_interval` above 1, the device notes NaN and underflow for `missed_underflow`.
     """
 
     def __init__(
@@ -83,14 +83,14 @@ class Victim:
         shape: torch.Size,
         batch: int | None = None,
         on_pass: Callable[[], object] = lambda: None,
-        patience: int = 1,
+        check_interval: int = 1,
     ) -> None:
         self.model: Any = model
         self.shape, self.analytic = shape, is_analytic(model)
         sizes = sizes_on(device_of(model, torch.device("cpu")), math.prod(shape))
         self.batch = batch or (max(sizes.block, 2 * sizes.rows) if self.analytic else sizes.batch)
         self.passes, self._on_pass = 0, on_pass
-        self._wary, self._starting = patience == 1, True
+        self._wary, self._starting = check_interval == 1, True
         self._saw_nan: Tensor | bool = False
         self._saw_faint: Tensor | bool = False
 

@@ -12,7 +12,7 @@ from advsimple.data.classes import Chosen, choose_sides, sorted_classes
 from advsimple.data.dataset import Dataset, Examples, stratified_order
 from advsimple.data.image_file import resized
 from advsimple.data.labelled import Labelled, Request, Source, check_memory
-from advsimple.data.sources import find_source
+from advsimple.data.sources.registry import find_source
 from advsimple.errors import InputError
 
 # Not the run's seed: every seed must report on the same test images.

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from advsimple.errors import InputError
 from advsimple.kernel_names import KERNEL_NAMES
-from advsimple.sizes import CPU, sizes_for
+from advsimple.runtime.block_sizes import CPU, sizes_for
 
 # For work that is done once. What a search repeats follows the device, by `sizes_for`.
 TILE_ROWS, TILE_COLUMNS = CPU.rows, CPU.columns

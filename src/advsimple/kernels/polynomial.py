@@ -10,8 +10,8 @@ from torch import Tensor
 from advsimple.arguments import require_positive
 from advsimple.errors import InputError
 from advsimple.kernels.base import Basis, Kernel, tiles
-from advsimple.sizes import sizes_for
-from advsimple.speed import row_products
+from advsimple.runtime.block_sizes import sizes_for
+from advsimple.runtime.speed import row_products
 
 
 @dataclass(frozen=True)

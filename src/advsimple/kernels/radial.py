@@ -10,8 +10,8 @@ from torch import Tensor
 from advsimple.arguments import require_positive
 from advsimple.errors import InputError
 from advsimple.kernels.base import TILE_ROWS, Basis, Columns, Kernel, tiles
-from advsimple.sizes import sizes_for
-from advsimple.speed import edit_stamp, row_products
+from advsimple.runtime.block_sizes import sizes_for
+from advsimple.runtime.speed import edit_stamp, row_products
 
 # Above this rounding error in its exponents, an RBF kernel counts as narrow.
 _NARROW = {torch.float32: 1e-5, torch.float64: 1e-10}
@@ -103,7 +103,7 @@ class RadialBasis(Basis):
             return result
         # A root or a small sigma magnifies rounding, so close pairs are measured directly.
         sizes = sizes_for(x)
-        if sizes.patience > 1 and x.dtype == torch.float32 and result.numel():
+        if sizes.check_interval > 1 and x.dtype == torch.float32 and result.numel():
             # Finding them all would wait for the device. float32 only serves searches.
             nearest = result.detach().argmin(1)
             close = torch.stack([torch.arange(len(x), device=x.device), nearest], 1)

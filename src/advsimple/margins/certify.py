@@ -13,17 +13,17 @@ from advsimple.attacks.threat import Threat
 from advsimple.attacks.victim import device_of
 from advsimple.errors import InputError
 from advsimple.kernels.base import tiles
-from advsimple.margins.claim import Certificate, Claim, Duel
-from advsimple.margins.convex import Convex
-from advsimple.margins.curvature import Curvature
-from advsimple.margins.duels import binary_duel, class_duels
-from advsimple.margins.exact import Exact
-from advsimple.margins.first_order import FirstOrder
-from advsimple.margins.geometric import Geometric
+from advsimple.margins.certificates.claim import Certificate, Claim, Duel
+from advsimple.margins.certificates.convex import Convex
+from advsimple.margins.certificates.curvature import Curvature
+from advsimple.margins.certificates.exact import Exact
+from advsimple.margins.certificates.first_order import FirstOrder
+from advsimple.margins.certificates.geometric import Geometric
+from advsimple.margins.pairwise import binary_duel, class_duels
 from advsimple.models.multiclass import Multiclass
-from advsimple.models.scikit import from_sklearn, is_estimator
-from advsimple.progress import Progress
-from advsimple.sizes import shrinking, sizes_on
+from advsimple.models.scikit.convert import from_sklearn, is_estimator
+from advsimple.runtime.block_sizes import shrinking, sizes_on
+from advsimple.runtime.progress import Progress
 
 # Cheapest first, since a certificate may skip work that cannot improve on the earlier ones.
 CERTIFICATES: dict[str, type[Certificate]] = {

@@ -1,1 +1,1 @@
-"""One module for each way to get a model. Each loads torch only when it fits."""
+"""The options of each way to get a model. Each names its trainer, and none loads torch."""

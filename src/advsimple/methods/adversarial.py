@@ -1,17 +1,14 @@
 """Adversarial training of a linear layer on fixed features (section 4.6.1)."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import ClassVar, Literal
 
 from advsimple.methods.base import Evidence, Method
+from advsimple.methods.training import Descent
 from advsimple.options import Plural, Positive, Word, setting
-from advsimple.training.options import Descent
-
-if TYPE_CHECKING:
-    from advsimple.measurements.task import Task
-    from advsimple.models.base import Storable
 
 
 class Adversarial(Method, Descent):
+    fit: ClassVar = "advsimple.training.adversarial:fit"
     basis: Word[Literal["data", "random_features", "pixels"]] = setting("data", "The features")
     loss: Word[Literal["hinge", "bounded"]] = setting("hinge", "The thesis's loss, or a sigmoid")
     centres: Plural = setting(1000, "How many features")
@@ -24,8 +21,3 @@ class Adversarial(Method, Descent):
     @property
     def evidence(self) -> Evidence:
         return Evidence.SECTION_4_6 if self.loss == "hinge" else Evidence.BEYOND_THESIS
-
-    def fit(self, task: "Task") -> "Storable":
-        from advsimple.training.adversarial import train_adversarially
-
-        return train_adversarially(task.train, self, task.checkpoint)

@@ -1,16 +1,11 @@
 """What every method declares."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar
 
 from advsimple.options import Options
-
-if TYPE_CHECKING:
-    from advsimple.measurements.task import Task
-    from advsimple.models.base import Storable
 
 
 class Evidence(StrEnum):
@@ -25,26 +20,22 @@ class Evidence(StrEnum):
 
 
 class Method(Options):
-    """A method's fields are its config keys."""
+    """A way to get a model. Its fields are its config keys."""
 
-    # A user's key displaces a preset's values for these others, which would hide it.
-    displaces: ClassVar[dict[str, tuple[str, ...]]] = {}
-
-    # Fits that differ only in these keys can share their work; see `fit_each`.
+    # The trainer, as "module:function", so that reading a config loads no torch.
+    # It takes the `TrainingData` and these options, and returns a model.
+    fit: ClassVar[str]
+    # A trainer for a list of options that differ only in `warm_keys`, whose fits share work.
+    fit_each: ClassVar[str | None] = None
     warm_keys: ClassVar[tuple[str, ...]] = ()
-    # Otherwise it is given one binary task for each class of a data set that keeps them all.
+    # A user who sets the first key also clears the preset's values of the others, which outrank it.
+    displaces: ClassVar[dict[str, tuple[str, ...]]] = {}
+    # Whether it can fit many classes at once. If not, it is fitted to each against the rest.
     multiclass: ClassVar[bool] = False
 
     @property
     @abstractmethod
     def evidence(self) -> Evidence: ...
-
-    @abstractmethod
-    def fit(self, task: "Task") -> "Storable": ...
-
-    @classmethod
-    def fit_each(cls, task: "Task", variants: Sequence[Self]) -> list["Storable"]:
-        return [variant.fit(task) for variant in variants]
 
     @property
     def is_rbf(self) -> bool:

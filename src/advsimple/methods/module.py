@@ -1,9 +1,10 @@
 """A user's own network."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from advsimple.methods.base import Evidence, Method
+from advsimple.methods.user_code import Reference, source_files
 from advsimple.options import (
     File,
     Maybe,
@@ -12,14 +13,10 @@ from advsimple.options import (
     Some,
     setting,
 )
-from advsimple.user_code import Reference, source_files
-
-if TYPE_CHECKING:
-    from advsimple.measurements.task import Task
-    from advsimple.models.base import Storable
 
 
 class Module(Method):
+    fit: ClassVar = "advsimple.training.module:fit"
     evidence: ClassVar = Evidence.NETWORK
     multiclass: ClassVar = True
 
@@ -37,10 +34,3 @@ class Module(Method):
             *source_files(self.factory),
             *([Path(self.weights).expanduser()] if self.weights else []),
         ]
-
-    def fit(self, task: "Task") -> "Storable":
-        from advsimple.models.custom import wrap_module
-
-        return wrap_module(
-            self.factory, self.arguments, self.weights, task.dataset, self.mean, self.std
-        )

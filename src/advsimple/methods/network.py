@@ -1,19 +1,16 @@
 """A small network, trained on all the classes of a data set."""
 
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from advsimple.methods.base import Evidence, Method
+from advsimple.methods.training import NetworkDescent
 from advsimple.options import Count, Maybe, Number, Positive, Some, Word, setting
-from advsimple.training.options import NetworkDescent
-
-if TYPE_CHECKING:
-    from advsimple.measurements.task import Task
-    from advsimple.models.base import Storable
 
 
 class Network(Method, NetworkDescent):
+    fit: ClassVar = "advsimple.training.network:fit"
     evidence: ClassVar = Evidence.NETWORK
     multiclass: ClassVar = True
     displaces: ClassVar = {"architecture": ("widths",)}
@@ -42,22 +39,3 @@ class Network(Method, NetworkDescent):
         if self.adversary == "ddn" and self.norm != "l2":
             raise ValueError("the adversary ddn works in the norm l2 alone.")
         return self
-
-    def fit(self, task: "Task") -> "Storable":
-        from advsimple.models.architectures import Perceptron
-        from advsimple.models.network import NetworkClassifier, build_network
-        from advsimple.training.network import train_network
-
-        origin = {
-            "architecture": self.architecture,
-            "widths": list(self.widths),
-            "shape": list(task.train.pixels.shape[1:]),
-            "classes": len(task.dataset.class_names),
-        }
-        network = build_network(origin).to(task.device)
-        if self.standardise and isinstance(network, Perceptron):
-            network.standardise(*self.standardise)
-        train_network(network, task.train if self.hold_out else task.drawn, self, task.checkpoint)
-        if self.fed_raw and isinstance(network, Perceptron):
-            network.standardise(0, 1)
-        return NetworkClassifier(origin, network, task.train.positive, task.train.negative)

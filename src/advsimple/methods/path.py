@@ -1,17 +1,14 @@
 """The margin-bound loss (section 4.6.2) or the regularised loss (4.6.3), on a path of SVMs."""
 
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from advsimple.methods.base import Evidence, Method
+from advsimple.methods.training import Robust
 from advsimple.options import OrAll, Plural, Positive, Several, Some, Word, setting
-from advsimple.training.options import Robust
-
-if TYPE_CHECKING:
-    from advsimple.measurements.task import Task
-    from advsimple.models.base import Storable
 
 
 class SvmPath(Method, Robust):
+    fit: ClassVar = "advsimple.training.path:fit"
     evidence: ClassVar = Evidence.SECTION_4_6
 
     kernel: Word[Literal["linear", "rbf"]] = setting("rbf", "The kernel")
@@ -27,8 +24,3 @@ class SvmPath(Method, Robust):
     @property
     def is_rbf(self) -> bool:
         return self.kernel == "rbf"
-
-    def fit(self, task: "Task") -> "Storable":
-        from advsimple.training.path import train_on_path
-
-        return train_on_path(task.train, task.validation, self, task.memory_gb)

@@ -1,19 +1,16 @@
 """An RBF classifier whose centres are learned."""
 
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
 from advsimple.methods.base import Evidence, Method
+from advsimple.methods.training import Descent
 from advsimple.options import Count, Maybe, NonNegative, Plural, Positive, Word, setting
-from advsimple.training.options import Descent
-
-if TYPE_CHECKING:
-    from advsimple.measurements.task import Task
-    from advsimple.models.base import Storable
 
 
 class Prototypes(Method, Descent):
+    fit: ClassVar = "advsimple.training.prototypes:fit"
     evidence: ClassVar = Evidence.BEYOND_THESIS
     multiclass: ClassVar = True
     is_rbf: ClassVar = True
@@ -39,8 +36,3 @@ class Prototypes(Method, Descent):
     )
     box: bool = setting(True, "Whether that certificate uses the pixel box")
     steps: Count = 3
-
-    def fit(self, task: "Task") -> "Storable":
-        from advsimple.training.prototypes import train_prototypes
-
-        return train_prototypes(task.train, self, task.checkpoint)

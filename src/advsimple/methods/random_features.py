@@ -1,17 +1,14 @@
 """A linear classifier on random Fourier features."""
 
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from advsimple.methods.base import Evidence, Method
+from advsimple.methods.training import Draw
 from advsimple.options import Count, Limited, Maybe, Positive, Some, Unbounded, Whole, Word, setting
-from advsimple.training.options import Draw
-
-if TYPE_CHECKING:
-    from advsimple.measurements.task import Task
-    from advsimple.models.base import Storable
 
 
 class RandomFeatures(Method, Draw):
+    fit: ClassVar = "advsimple.training.features:fit"
     evidence: ClassVar = Evidence.NATURAL
     displaces: ClassVar = {"C": ("trainer",)}
 
@@ -32,13 +29,3 @@ class RandomFeatures(Method, Draw):
     epochs: Count = setting(75, "Adam's passes over the training images")
     batch_size: Count = setting(512, "Images in each of its steps")
     rate: Positive = setting(0.03, "Its learning rate")
-
-    def fit(self, task: "Task") -> "Storable":
-        from advsimple.data.labelled import check_memory
-        from advsimple.training.features import fit_by_adam, select_feature_svm
-
-        values = self.features * (len(task.drawn) + task.drawn.pixels[0].numel())
-        check_memory(values, task.memory_gb, f"A model with {self.features:,} features")
-        if self.trainer == "adam":
-            return fit_by_adam(task.drawn, self)
-        return select_feature_svm(task.drawn, self, task.held_out, task.memory_gb)

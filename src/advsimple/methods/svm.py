@@ -1,13 +1,12 @@
 """Support vector machines (section 4.2)."""
 
-import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
 from advsimple.kernel_names import KERNEL_NAMES
 from advsimple.methods.base import Evidence, Method
+from advsimple.methods.training import Draw
 from advsimple.options import (
     Count,
     Maybe,
@@ -19,20 +18,14 @@ from advsimple.options import (
     one_of,
     setting,
 )
-from advsimple.training.options import Draw
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-    from advsimple.kernels import Kernel
-    from advsimple.measurements.task import Task
-    from advsimple.models.base import Storable
 
 
 class Svm(Method, Draw):
+    fit: ClassVar = "advsimple.training.svm:fit"
     evidence: ClassVar = Evidence.NATURAL
     multiclass: ClassVar = True
     displaces: ClassVar = {"C": ("absolute_C",), "bandwidth": ("sigma",)}
+    fit_each: ClassVar = "advsimple.training.svm:fit_each"
     warm_keys: ClassVar = ("C", "absolute_C")
 
     kernel: Annotated[Word[str], one_of(KERNEL_NAMES)] = setting("rbf", "A kernel of Table 4.1")
@@ -61,45 +54,9 @@ class Svm(Method, Draw):
 
     @property
     def extras(self) -> list[str]:
-        return ["thunder"] if self._solver == "thundersvm" else []
-
-    def fit(self, task: "Task") -> "Storable":
-        from advsimple.svm.fit import select_svm, select_thundersvm
-
-        if self.absolute_C:
-            return self.fit_each(task, [self])[0]
-        select = select_thundersvm if self._solver == "thundersvm" else select_svm
-        return select(*self._problem(task), self.C, task.held_out, task.memory_gb)
-
-    @classmethod
-    def fit_each(cls, task: "Task", variants: Sequence[Self]) -> list["Storable"]:
-        from advsimple.svm.fit import fit_svms
-        from advsimple.svm.selection import scaled_grid
-
-        if any(len(svm.C) > 1 and not svm.absolute_C for svm in variants):
-            return super().fit_each(task, variants)
-        points, y, kernel = variants[0]._problem(task)
-        Cs = [svm.absolute_C or scaled_grid(svm.C, kernel, points)[0] for svm in variants]
-        return [
-            *fit_svms(points, y, kernel, Cs, solver=variants[0]._solver, memory_gb=task.memory_gb)
-        ]
+        return ["thunder"] if self.solver_used == "thundersvm" else []
 
     @property
-    def _solver(self) -> str:
+    def solver_used(self) -> str:
         """ThunderSVM has no Laplace kernel."""
         return "torch" if self.kernel == "laplace" else self.solver
-
-    def _problem(self, task: "Task") -> tuple["Tensor", "Tensor", "Kernel"]:
-        from advsimple.kernels import configured_kernel
-
-        points = task.drawn.images().flatten(1)
-        pixels = points.shape[1]
-        kernel = configured_kernel(
-            self.kernel,
-            pixels,
-            sigma=self.sigma or self.bandwidth * math.sqrt(pixels),
-            degree=self.degree,
-            gamma=1 / pixels if self.gamma == "auto" else self.gamma,
-            offset=self.offset,
-        )
-        return points, task.drawn.labels(), kernel

@@ -16,7 +16,7 @@ from advsimple.models.features import FeatureClassifier
 from advsimple.models.kernel import KernelClassifier
 from advsimple.models.linear import LinearClassifier
 from advsimple.models.radial_terms import RadialTerms
-from advsimple.speed import row_products
+from advsimple.runtime.speed import row_products
 
 
 class Bank(Storable):

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from advsimple.arguments import as_points
 from advsimple.errors import InputError
-from advsimple.speed import edit_stamp
+from advsimple.runtime.speed import edit_stamp
 
 Derived = TypeVar("Derived")
 # From the gradient at a function's result to the gradient at its argument.

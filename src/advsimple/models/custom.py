@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from advsimple.data.classes import are_numbers
 from advsimple.data.dataset import Dataset, Examples
 from advsimple.errors import InputError
-from advsimple.models.adapter import Adapter
-from advsimple.models.factory import build_custom, load_callable
 from advsimple.models.network import NetworkClassifier
+from advsimple.models.user.adapter import Adapter
+from advsimple.models.user.factory import build_custom, load_callable
 from advsimple.models.weights import load_weights
 
 __all__ = ["build_custom", "load_callable", "load_weights", "wrap_module"]

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from advsimple.kernels.base import tiles
 from advsimple.models.base import AnalyticClassifier
-from advsimple.sizes import sizes_for
-from advsimple.speed import row_products
+from advsimple.runtime.block_sizes import sizes_for
+from advsimple.runtime.speed import row_products
 
 # Frequencies are heavy-tailed if the largest is this many times the median.
 _HEAVY_TAIL = 10

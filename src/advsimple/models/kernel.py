@@ -11,7 +11,7 @@ from advsimple.kernels.polynomial import Polynomial
 from advsimple.kernels.radial import RadialBasis
 from advsimple.kernels.registry import build_kernel
 from advsimple.models.base import AnalyticClassifier
-from advsimple.speed import row_products
+from advsimple.runtime.speed import row_products
 
 
 class KernelClassifier(AnalyticClassifier):

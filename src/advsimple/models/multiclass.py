@@ -11,7 +11,7 @@ from advsimple.errors import InputError
 from advsimple.models.banks import BANKS, Bank, bank_of
 from advsimple.models.base import AnalyticClassifier, ClosedForm, narrow, with_pullback
 from advsimple.models.radial_terms import RadialTerms
-from advsimple.sizes import sizes_for
+from advsimple.runtime.block_sizes import sizes_for
 
 # Up to this many, every pair's log-odds cost a GPU less than a wait to learn which are needed.
 _FEW_CLASSES = 32
@@ -125,7 +125,7 @@ class OneVsRest(Multiclass):
             scores = terms.scores()
         winner = scores.argmax(1)
         identity = torch.eye(self.classes, dtype=scores.dtype, device=scores.device)
-        if sizes_for(scores).patience > 1 and self.classes <= _FEW_CLASSES:
+        if sizes_for(scores).check_interval > 1 and self.classes <= _FEW_CLASSES:
             table = terms.log_odds((identity[:, None] - identity[..., None]).flatten(1))
             return table.view(len(winner), self.classes, -1).take_along_dim(
                 winner[:, None, None], 1

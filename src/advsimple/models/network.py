@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from advsimple.models.adapter import Adapter, scores_in
 from advsimple.models.architectures import ARCHITECTURES
 from advsimple.models.base import Storable
-from advsimple.models.factory import build_custom
+from advsimple.models.user.adapter import Adapter, scores_in
+from advsimple.models.user.factory import build_custom
 
 
 class NetworkClassifier(Storable):
@@ -87,7 +87,7 @@ class NetworkClassifier(Storable):
 
 def build_network(origin: dict[str, Any]) -> nn.Module:
     if origin["architecture"] == "zoo":
-        from advsimple.models.zoo import zoo_architecture
+        from advsimple.models.published.zoo import zoo_architecture
 
         return zoo_architecture(origin["name"], origin["norm"])
     if origin["architecture"] == "custom":

@@ -12,12 +12,12 @@ class Topic(NamedTuple):
     # The starts of the names of its rows in claims.csv.
     claims: tuple[str, ...]
     # The figure or table beside which they stand.
-    exhibit: str
+    target: str
     # What the thesis says.
     statement: str
 
 
-# By the first figure or table of each. The others follow in the order of `study.exhibits`.
+# By the first figure or table of each. The others follow in the order of `pipeline.plan.targets`.
 CHAPTERS = {
     "figure_1_0_1": Chapter(
         "Chapter 1: adversarial examples",

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from advsimple.pipeline.config.views import MarginsView
 from advsimple.storage.frames import read_frame
 from advsimple.storage.header import Header
-from advsimple.study.views import MarginsView
 
 _KERNELS = {
     "linear svm": "Linear",

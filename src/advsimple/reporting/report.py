@@ -13,13 +13,13 @@ import yaml
 from jinja2 import Environment, StrictUndefined
 from PIL import Image
 
+from advsimple.pipeline.config.views import ReportView, Section, View
+from advsimple.pipeline.plan.commit import current_commit
 from advsimple.reporting.claims.verdict import Verdict
 from advsimple.reporting.outline import CHAPTERS, TOPICS
 from advsimple.reporting.summary import summarise
 from advsimple.reporting.tables.table import read_csv
 from advsimple.storage.atomic import write_text
-from advsimple.study.commit import current_commit
-from advsimple.study.views import Exhibit, ReportView, View
 
 
 class Page(str):
@@ -41,12 +41,12 @@ def report(
     """
     checks, rows = read_csv(claims), {name: read_csv(path) for name, path in tables.items()}
     outputs = []
-    for name, exhibit in options.exhibits.items():
-        starts = tuple(start for topic in TOPICS if topic.exhibit == name for start in topic.claims)
+    for name, section in options.sections.items():
+        starts = tuple(start for topic in TOPICS if topic.target == name for start in topic.claims)
         outputs.append(
-            {"name": name, "chapter": CHAPTERS.get(name), **dict(exhibit)}
+            {"name": name, "chapter": CHAPTERS.get(name), **dict(section)}
             | {"claims": [check for check in checks if check["claim"].startswith(starts)]}
-            | _content(files[name], exhibit)
+            | _content(files[name], section)
         )
     counts = Counter(check["verdict"] for check in checks)
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
@@ -63,7 +63,7 @@ def report(
     return Page(page)
 
 
-def _content(path: Path, exhibit: Exhibit) -> dict[str, Any]:
+def _content(path: Path, section: Section) -> dict[str, Any]:
     if path.suffix == ".png":
         # A third of the PNGs' size, which keeps the page small enough to mail or commit.
         with Image.open(path) as image:
@@ -71,7 +71,7 @@ def _content(path: Path, exhibit: Exhibit) -> dict[str, Any]:
             note = image.info.get("Description", "")
         return {"image": base64.b64encode(packed.getvalue()).decode(), "table": None, "note": note}
     table = json.loads(path.read_text(encoding="utf-8"))
-    files = [[file for file in exhibit.files if _is_of(file, *row)] for row in table["models"]]
+    files = [[file for file in section.files if _is_of(file, *row)] for row in table["models"]]
     return {"image": None, "table": table | {"files": files}, "note": table["note"]}
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from advsimple.methods.base import Evidence
+from advsimple.pipeline.config.views import ModelRow, ModelsView
 from advsimple.storage.frames import read_frame
-from advsimple.study.views import ModelRow, ModelsView
 
 NORM_NAMES = {"l2": "L2", "linf": "L-infinity"}
 # For each row of a view: each radius, each of its seeds, and that seed's shards.

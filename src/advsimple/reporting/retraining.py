@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from advsimple.methods.training import RetrainingRow
+from advsimple.pipeline.config.views import RetrainingView
 from advsimple.storage.frames import read_frame
-from advsimple.study.views import RetrainingView
-from advsimple.training.options import RetrainingRow
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
 from advsimple.errors import InputError
-from advsimple.settings.style import Style
+from advsimple.pipeline.config.style import Style
+from advsimple.pipeline.config.views import View
 from advsimple.storage.atomic import atomic_path
-from advsimple.study.views import View
 
 TEXT_WIDTH = Style().width  # inches
 # Okabe and Ito's palette: blue, vermilion, green, orange, purple, sky blue, yellow, black.

@@ -14,7 +14,7 @@ _SVM_CELLS = tuple(f"Table 4.2: {model}," for model in ("linear", "poly2", "rbf"
 
 class Line(NamedTuple):
     text: str
-    exhibit: str
+    target: str
 
 
 @dataclass
@@ -37,7 +37,7 @@ def summarise(claims: Rows, tables: dict[str, Rows], labels: dict[str, str]) -> 
         for outcome in dict.fromkeys(outcomes.values()):
             where = [place for place in outcomes if outcomes[place] == outcome]
             text = topic.statement + f" (on {' and '.join(where)})" * (len(where) < len(outcomes))
-            getattr(summary, outcome).append(Line(f"{text}.", topic.exhibit))
+            getattr(summary, outcome).append(Line(f"{text}.", topic.target))
     return summary
 
 

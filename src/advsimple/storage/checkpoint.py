@@ -20,6 +20,10 @@ class Checkpoint:
         self._path, self._key, self._interval = path, key, seconds_between_saves
         self._saved = time.monotonic()
 
+    def part(self, number: int) -> "Checkpoint":
+        """Return the checkpoint of one of several fits that a job makes in turn."""
+        return Checkpoint(Path(f"{self._path}.{number}"), self._key, self._interval)
+
     def due(self) -> bool:
         return time.monotonic() - self._saved >= self._interval
 

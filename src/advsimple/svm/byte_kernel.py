@@ -9,7 +9,7 @@ from torch import Tensor
 from advsimple.kernels.base import TILE_ROWS, Columns, Kernel
 from advsimple.kernels.polynomial import Polynomial
 from advsimple.kernels.radial import RBF, Laplace, Radial, exp_without_denormals_
-from advsimple.speed import byte_products
+from advsimple.runtime.speed import byte_products
 
 # Up to this many pixels, no sum overflows 32 bits.
 _MOST_PIXELS = 16_000

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from advsimple.errors import InputError
-from advsimple.progress import Progress
+from advsimple.runtime.progress import Progress
 from advsimple.svm.blocks import next_block, random_block
 from advsimple.svm.gram import Gram
 from advsimple.svm.newton import NewtonSchedule, newton_step

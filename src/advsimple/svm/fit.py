@@ -11,13 +11,13 @@ import torch
 from torch import Tensor
 
 from advsimple.arguments import as_array, as_points, as_signs, require_positive
-from advsimple.devices import full_precision, pick_device
 from advsimple.errors import InputError
 from advsimple.kernels.base import Basis, Kernel
 from advsimple.kernels.polynomial import Linear
 from advsimple.kernels.radial import RBF, Laplace
 from advsimple.models.multiclass import OneVsRest
-from advsimple.speed import keep_freed_memory
+from advsimple.runtime.devices import full_precision, pick_device
+from advsimple.runtime.speed import keep_freed_memory
 from advsimple.svm.dual import BLOCK, DualSolver
 from advsimple.svm.gram import ROW_BLOCK, CachedGram, Gram, LinearGram
 from advsimple.svm.machines import SVM, binary_problems, classifier, correct, summary

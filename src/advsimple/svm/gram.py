@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from advsimple.kernels.base import TILE_COLUMNS, Columns, Kernel, tiles
 from advsimple.kernels.radial import RBF, Laplace
-from advsimple.speed import byte_products, has_fast_bytes, large_empty, row_products
+from advsimple.runtime.speed import byte_products, has_fast_bytes, large_empty, row_products
 from advsimple.svm.byte_kernel import BYTE_KERNELS, ByteKernel, as_bytes
 
 # Rows are computed this many at a time, which is enough for a matrix product to run at its peak.

@@ -12,7 +12,7 @@ from advsimple.attacks.evaluate import evaluate
 from advsimple.attacks.threat import Threat
 from advsimple.errors import InputError
 from advsimple.margins.certify import certify
-from advsimple.models.scikit import from_sklearn
+from advsimple.models.scikit.convert import from_sklearn
 
 
 def robust_scorer(

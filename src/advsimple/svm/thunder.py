@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from advsimple.errors import InputError
-from advsimple.extras import install_advice
 from advsimple.kernels.base import Kernel
 from advsimple.kernels.polynomial import Linear, Polynomial
 from advsimple.kernels.radial import RBF
+from advsimple.runtime.extras import install_advice
 from advsimple.svm.dual import AIM
 
 

@@ -1,7 +1,6 @@
 """Adversarial training of a linear layer on fixed features (section 4.6.1)."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -9,17 +8,16 @@ from torch.nn import functional as F
 
 from advsimple.data.dataset import Examples
 from advsimple.kernels import RBF
+from advsimple.methods.adversarial import Adversarial
 from advsimple.models.base import AnalyticClassifier
 from advsimple.models.features import FeatureClassifier, draw_features
 from advsimple.models.kernel import KernelClassifier
 from advsimple.models.linear import LinearClassifier
 from advsimple.storage.checkpoint import Checkpoint
 from advsimple.training.centres import bandwidth, class_centres, whitening
+from advsimple.training.data import TrainingData
 from advsimple.training.loop import Batch, descend
 from advsimple.training.robust_loss import warmed_radius, worst_points
-
-if TYPE_CHECKING:
-    from advsimple.methods.adversarial import Adversarial
 
 LOSSES: dict[str, Callable[[Tensor], Tensor]] = {
     "hinge": lambda margin: F.relu(1 - margin),
@@ -31,8 +29,12 @@ Features = Callable[[Tensor], Tensor]
 Builder = Callable[[Tensor, Tensor], AnalyticClassifier]
 
 
+def fit(data: TrainingData, options: Adversarial) -> AnalyticClassifier:
+    return train_adversarially(data.train, options, data.checkpoint)
+
+
 def train_adversarially(
-    examples: Examples, options: "Adversarial", checkpoint: Checkpoint | None = None
+    examples: Examples, options: Adversarial, checkpoint: Checkpoint | None = None
 ) -> AnalyticClassifier:
     """Minimise Equation 4.6.1, or the same with a bounded loss in place of the hinge."""
     features, mixing, build = _BASES[options.basis](examples, options)
@@ -49,7 +51,7 @@ def train_adversarially(
     return build((mixing @ head["v"]).detach(), head["b"].detach().double()).eval()
 
 
-def _data_basis(examples: Examples, options: "Adversarial") -> tuple[Features, Tensor, Builder]:
+def _data_basis(examples: Examples, options: Adversarial) -> tuple[Features, Tensor, Builder]:
     centres, _ = class_centres(examples, options.centres)
     kernel = RBF(bandwidth(examples, options.width))
     squares = centres.square().sum(1)
@@ -62,7 +64,7 @@ def _data_basis(examples: Examples, options: "Adversarial") -> tuple[Features, T
     return features, mixing, lambda alpha, bias: KernelClassifier(kernel, centres, alpha, bias)
 
 
-def _random_basis(examples: Examples, options: "Adversarial") -> tuple[Features, Tensor, Builder]:
+def _random_basis(examples: Examples, options: Adversarial) -> tuple[Features, Tensor, Builder]:
     count, device = options.centres, examples.pixels.device
     sigma, pixels = bandwidth(examples, options.width), examples.pixels[0].numel()
     generator = torch.Generator().manual_seed(options.seed)
@@ -77,7 +79,7 @@ def _random_basis(examples: Examples, options: "Adversarial") -> tuple[Features,
     return features, mixing, lambda w, bias: FeatureClassifier(frequencies, phases, w, bias)
 
 
-def _pixel_basis(examples: Examples, options: "Adversarial") -> tuple[Features, Tensor, Builder]:
+def _pixel_basis(examples: Examples, options: Adversarial) -> tuple[Features, Tensor, Builder]:
     """The linear kernel, on the leading principal directions of the images."""
     sample = examples[: 10 * options.centres].images().flatten(1)
     mean = sample.mean(0)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from advsimple.training.options import Descent
+from advsimple.methods.training import Descent
 
 # A warp's largest turn, change in each entry of its linear map, and shift and bend in pixels.
 _TURN, _STRAIN, _SHIFT, _BEND = math.radians(4), 0.05, 0.4, 0.5

@@ -8,19 +8,16 @@ fraction of autograd. See docs/method.md.
 
 import math
 from contextlib import nullcontext
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from advsimple.attacks.threat import Threat
-from advsimple.devices import mixed_precision
-from advsimple.margins.mixtures import best_mixtures, rival_terms
+from advsimple.margins.certificates.mixtures import best_mixtures, rival_terms
+from advsimple.methods.prototypes import Prototypes
+from advsimple.runtime.devices import mixed_precision
 from advsimple.training.centre_model import NEGLIGIBLE, Centres, floored
-
-if TYPE_CHECKING:
-    from advsimple.methods.prototypes import Prototypes
 
 _MIXTURE_ROUNDS = 6
 # The box blocks part of a change, so mixtures are chosen for a ball this much smaller.
@@ -35,7 +32,7 @@ _NO_GRADIENT = 1e-15
 
 @torch.no_grad()
 def certified_loss(
-    model: Centres, x: Tensor, y: Tensor, sigma: float, eps: float, options: "Prototypes"
+    model: Centres, x: Tensor, y: Tensor, sigma: float, eps: float, options: Prototypes
 ) -> Tensor:
     """Return the summed loss, in units of the margin, and set the model's gradients."""
     points, levels, width = x - model.origin, model.levels(), sigma**2
@@ -74,7 +71,7 @@ def certified_loss(
 
 
 def nearest_centres(
-    model: Centres, levels: Tensor, points: Tensor, y: Tensor, options: "Prototypes"
+    model: Centres, levels: Tensor, points: Tensor, y: Tensor, options: Prototypes
 ) -> tuple[Tensor, Tensor]:
     """Return the indices of about the nearest centres of each point's label, and of the others."""
     with mixed_precision(points.device) if points.shape[1] >= _MANY_PIXELS else nullcontext():

@@ -1,34 +1,43 @@
 """The perceptron and logistic regression, by scikit-learn."""
 
-from collections.abc import Sequence
-
 import torch
-from sklearn.linear_model import LogisticRegression, Perceptron
+from sklearn import linear_model
 from torch import Tensor
 
 from advsimple.kernels import Linear
+from advsimple.methods.logistic import Logistic
+from advsimple.methods.perceptron import Perceptron
 from advsimple.models.linear import LinearClassifier
 from advsimple.svm.selection import scaled_grid, select_by_refitting
+from advsimple.training.data import TrainingData
 
 _MOST_ITERATIONS = 2000
 
 
+def train_perceptron(data: TrainingData, options: Perceptron) -> LinearClassifier:
+    epochs = max(1, round(options.epochs))
+    return fit_perceptron(data.drawn.images(), data.drawn.signs(), epochs, options.seed)
+
+
+def train_logistic(data: TrainingData, options: Logistic) -> LinearClassifier:
+    x, y = data.drawn.images(), data.drawn.signs()
+    candidates = scaled_grid(options.C, Linear(), x.flatten(1))
+    return select_by_refitting(fit_logistic, x, y, candidates, data.held_out)
+
+
 def fit_perceptron(x: Tensor, y: Tensor, epochs: int, seed: int) -> LinearClassifier:
     """Run Rosenblatt's rule for `epochs` shuffled passes, and return its last iterate."""
-    return _fit(Perceptron(max_iter=epochs, tol=None, random_state=seed), x, y)
+    return _fit(linear_model.Perceptron(max_iter=epochs, tol=None, random_state=seed), x, y)
 
 
 def fit_logistic(x: Tensor, y: Tensor, C: float) -> LinearClassifier:
     """Minimise |w|^2 / 2 + C times the summed negative log-likelihood."""
-    return _fit(LogisticRegression(C=C, max_iter=_MOST_ITERATIONS), x, y)
+    return _fit(linear_model.LogisticRegression(C=C, max_iter=_MOST_ITERATIONS), x, y)
 
 
-def select_logistic(x: Tensor, y: Tensor, grid: Sequence[float], held_out: int) -> LinearClassifier:
-    candidates = scaled_grid(grid, Linear(), x.flatten(1))
-    return select_by_refitting(fit_logistic, x, y, candidates, held_out)
-
-
-def _fit(estimator: Perceptron | LogisticRegression, x: Tensor, y: Tensor) -> LinearClassifier:
+def _fit(
+    estimator: linear_model.Perceptron | linear_model.LogisticRegression, x: Tensor, y: Tensor
+) -> LinearClassifier:
     points = x.flatten(1).cpu()
     # Centring leaves the model family as it is, and conditions the problem far better.
     mean = points.mean(0)

@@ -1,7 +1,6 @@
 """Linear classifiers on random Fourier features."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -9,18 +8,26 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from advsimple.data.dataset import Examples
+from advsimple.data.labelled import check_memory
 from advsimple.kernels import Linear
+from advsimple.methods.random_features import RandomFeatures
 from advsimple.models.features import FeatureClassifier, draw_features, embed
 from advsimple.models.linear import LinearClassifier
-from advsimple.progress import Progress
+from advsimple.runtime.progress import Progress
 from advsimple.svm.fit import select_svm
+from advsimple.training.data import TrainingData
 
-if TYPE_CHECKING:
-    from advsimple.methods.random_features import RandomFeatures
+
+def fit(data: TrainingData, options: RandomFeatures) -> FeatureClassifier:
+    values = options.features * (len(data.drawn) + data.drawn.pixels[0].numel())
+    check_memory(values, data.memory_gb, f"A model with {options.features:,} features")
+    if options.trainer == "adam":
+        return fit_by_adam(data.drawn, options)
+    return select_feature_svm(data.drawn, options, data.held_out, data.memory_gb)
 
 
 def select_feature_svm(
-    examples: Examples, options: "RandomFeatures", held_out: int, memory_gb: float
+    examples: Examples, options: RandomFeatures, held_out: int, memory_gb: float
 ) -> FeatureClassifier:
     points, y = examples.images().flatten(1), examples.signs()
     frequencies, phases = _draw(points, options, torch.Generator().manual_seed(options.seed))
@@ -32,7 +39,7 @@ def select_feature_svm(
     return model.eval()
 
 
-def fit_by_adam(examples: Examples, options: "RandomFeatures") -> FeatureClassifier:
+def fit_by_adam(examples: Examples, options: RandomFeatures) -> FeatureClassifier:
     """Minimise the mean hinge loss as the thesis's notebooks do, and return the last iterate."""
     points, y = examples.images().flatten(1), examples.signs()
     generator = torch.Generator().manual_seed(options.seed)
@@ -56,7 +63,7 @@ def fit_by_adam(examples: Examples, options: "RandomFeatures") -> FeatureClassif
 
 
 def _draw(
-    points: Tensor, options: "RandomFeatures", generator: torch.Generator
+    points: Tensor, options: RandomFeatures, generator: torch.Generator
 ) -> tuple[Tensor, Tensor]:
     pixels, count = points.shape[1], options.features
     frequencies, phases = draw_features(options.kernel, options.sigma, pixels, count, generator)

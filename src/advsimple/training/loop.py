@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from advsimple.data.dataset import Examples
 from advsimple.errors import InputError
-from advsimple.progress import Progress
+from advsimple.methods.training import Descent
+from advsimple.runtime.progress import Progress
 from advsimple.storage.checkpoint import Checkpoint
 from advsimple.training.augment import augment
-from advsimple.training.options import Descent
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Natural and adversarial training of networks on all their classes."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -10,16 +9,15 @@ from torch.nn import functional as F
 from advsimple.attacks.ddn import ddn
 from advsimple.attacks.threat import Threat
 from advsimple.data.dataset import Examples
-from advsimple.devices import mixed_precision
-from advsimple.models.architectures import ResNet
-from advsimple.models.network import last_layer
+from advsimple.methods.network import Network
+from advsimple.methods.training import NetworkDescent
+from advsimple.models.architectures import Perceptron, ResNet
+from advsimple.models.network import NetworkClassifier, build_network, last_layer
+from advsimple.runtime.devices import mixed_precision
 from advsimple.storage.checkpoint import Checkpoint
+from advsimple.training.data import TrainingData
 from advsimple.training.loop import Batch, descend
 from advsimple.training.muon import Muon
-from advsimple.training.options import NetworkDescent
-
-if TYPE_CHECKING:
-    from advsimple.methods.network import Network
 
 _WHITENING_IMAGES = 2000
 
@@ -41,10 +39,26 @@ class _Sides(nn.Module):
         return torch.stack([logits[:, side].float().logsumexp(1) for side in self._sides], 1)
 
 
+def fit(data: TrainingData, options: Network) -> NetworkClassifier:
+    origin = {
+        "architecture": options.architecture,
+        "widths": list(options.widths),
+        "shape": list(data.train.pixels.shape[1:]),
+        "classes": len(data.dataset.class_names),
+    }
+    network = build_network(origin).to(data.device)
+    if options.standardise and isinstance(network, Perceptron):
+        network.standardise(*options.standardise)
+    train_network(network, data.train if options.hold_out else data.drawn, options, data.checkpoint)
+    if options.fed_raw and isinstance(network, Perceptron):
+        network.standardise(0, 1)
+    return NetworkClassifier(origin, network, data.train.positive, data.train.negative)
+
+
 def train_network(
     network: nn.Module,
     examples: Examples,
-    options: "Network",
+    options: Network,
     checkpoint: Checkpoint | None = None,
 ) -> None:
     fit_first_layer(network, examples, options)

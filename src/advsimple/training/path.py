@@ -8,7 +8,7 @@ are minimised on the path of SVMs over C, which starts at the constant classifie
 import math
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,17 +17,20 @@ from torch import Tensor
 from advsimple.attacks.evaluate import SuspectEvaluation, evaluate
 from advsimple.data.dataset import Examples
 from advsimple.kernels import RBF, Basis, Kernel, Linear
+from advsimple.methods.path import SvmPath
 from advsimple.models.kernel import KernelClassifier
 from advsimple.models.linear import LinearClassifier, majority_classifier
 from advsimple.svm.dual import DualSolver, Solution
 from advsimple.svm.fit import MAX_ROUNDS, SVM, TOLERANCE, linear_from_dual, make_gram
 from advsimple.training.centres import bandwidth, class_centres, whitening
-
-if TYPE_CHECKING:
-    from advsimple.methods.path import SvmPath
+from advsimple.training.data import TrainingData
 
 _IMAGES_AT_ONCE = 4096
 _QUICK_ATTACK: dict[str, Any] = {"steps": 8, "restarts": 1, "distances": False}
+
+
+def fit(data: TrainingData, options: SvmPath) -> SVM:
+    return train_on_path(data.train, data.validation, options, data.memory_gb)
 
 
 def margin_bound_losses(hinge: np.ndarray, norm: np.ndarray, delta: float) -> np.ndarray:
@@ -35,9 +38,7 @@ def margin_bound_losses(hinge: np.ndarray, norm: np.ndarray, delta: float) -> np
     return np.where(delta * norm < 1, hinge / (1 - delta * norm).clip(min=1e-12), np.inf)
 
 
-def train_on_path(
-    train: Examples, validation: Examples, options: "SvmPath", memory_gb: float
-) -> SVM:
+def train_on_path(train: Examples, validation: Examples, options: SvmPath, memory_gb: float) -> SVM:
     """Return the path's model that `radius_factors`, or else C itself, picks on validation."""
     linear = options.kernel == "linear"
     kernel: Kernel = Linear() if linear else RBF(bandwidth(train, options.width))

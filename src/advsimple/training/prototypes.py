@@ -1,22 +1,19 @@
 """RBF classifiers with learned centres, trained against an attack or on their certificate."""
 
-from typing import TYPE_CHECKING
-
 import torch
 from torch import Tensor
 
 from advsimple.data.dataset import Examples
+from advsimple.methods.prototypes import Prototypes
 from advsimple.models.kernel import KernelClassifier
 from advsimple.models.multiclass import OneVsRest
 from advsimple.storage.checkpoint import Checkpoint
 from advsimple.training.centre_model import NEGLIGIBLE, Centres
 from advsimple.training.centres import bandwidth, class_centres
 from advsimple.training.certified_loss import certified_loss
+from advsimple.training.data import TrainingData
 from advsimple.training.loop import Batch, descend, step_count
 from advsimple.training.robust_loss import warmed_radius, worst_points
-
-if TYPE_CHECKING:
-    from advsimple.methods.prototypes import Prototypes
 
 # Idle centres move within this part of training, to this share of the images' spread from another.
 _RECYCLING, _JITTER = (0.1, 0.75), 0.08
@@ -24,8 +21,12 @@ _RECYCLING, _JITTER = (0.1, 0.75), 0.08
 _EVIDENCE = 20
 
 
+def fit(data: TrainingData, options: Prototypes) -> KernelClassifier | OneVsRest:
+    return train_prototypes(data.train, options, data.checkpoint)
+
+
 def train_prototypes(
-    examples: Examples, options: "Prototypes", checkpoint: Checkpoint | None = None
+    examples: Examples, options: Prototypes, checkpoint: Checkpoint | None = None
 ) -> KernelClassifier | OneVsRest:
     model, spread = Centres(*class_centres(examples, options.centres)), bandwidth(examples, 1)
     first_sigma, last_sigma = (
@@ -54,7 +55,7 @@ def train_prototypes(
 
 
 def _attacked_loss(
-    model: Centres, x: Tensor, y: Tensor, sigma: float, eps: float, options: "Prototypes"
+    model: Centres, x: Tensor, y: Tensor, sigma: float, eps: float, options: Prototypes
 ) -> Tensor:
     attacked = worst_points(
         lambda z: model.log_odds(z, y, sigma), x, torch.ones_like(y), eps, options

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from advsimple.attacks.evaluate import evaluate
 from advsimple.data.dataset import Examples
+from advsimple.methods.training import RetrainingRow
 from advsimple.models.network import last_layer
 from advsimple.storage.checkpoint import Checkpoint
 from advsimple.training.loop import Batch, descend, step_count
@@ -15,7 +16,6 @@ from advsimple.training.network import (
     network_loss,
     network_optimizers,
 )
-from advsimple.training.options import RetrainingRow
 
 
 class Retraining(nn.Module):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from advsimple.attacks.threat import Threat
-from advsimple.training.options import Descent
+from advsimple.methods.training import Descent
 
 _RADIUS_WARM_UP = 0.1
 

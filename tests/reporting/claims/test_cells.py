@@ -4,11 +4,11 @@ import math
 
 import pytest
 
+from advsimple.pipeline.config.views import ClaimsView
 from advsimple.reporting.claims.cells import table_4_2_claims, table_5_1_claims
 from advsimple.reporting.claims.embeddings import embedding_claims
 from advsimple.reporting.claims.measured import Measured
 from advsimple.reporting.tables.retraining import CELLS
-from advsimple.study.views import ClaimsView
 
 YES, NO, UNSURE, OTHER = "reproduced", "differs", "inconclusive", "not comparable"
 

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 from scipy.stats import pearsonr
 
+from advsimple.pipeline.config.dataset import DatasetEntry
 from advsimple.reporting.claims import findings
 from advsimple.reporting.claims.measured import Measured
 from advsimple.reporting.proportionality import Margins
 from advsimple.reporting.proportions import wilson
-from advsimple.settings.dataset import DatasetEntry
 
 YES, NO, REFUTED = "reproduced", "differs", "refuted"
 OPEN, OTHER = "inconclusive", "not comparable"

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from advsimple.measurements.kernels import margin_bounds
+from advsimple.pipeline.jobs.kernels import margin_bounds
 from advsimple.reporting.figures import margin_scatter
 from advsimple.reporting.figures.margin_bound import plot_margin_bound
 from advsimple.reporting.figures.margin_study import plot_margin_study

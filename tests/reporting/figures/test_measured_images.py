@@ -8,18 +8,18 @@ from advsimple.attacks.bisection import bisect
 from advsimple.attacks.victim import Victim
 from advsimple.data.dataset import Dataset, Examples, save_dataset
 from advsimple.kernels import RBF
-from advsimple.measurements import darkening, examples, rbf_margins
 from advsimple.models.kernel import KernelClassifier
 from advsimple.models.linear import LinearClassifier
 from advsimple.models.multiclass import OneVsRest
 from advsimple.models.save import save_model
+from advsimple.pipeline.config.execution import Execution
+from advsimple.pipeline.config.figures import Darkening, MarginScatter
+from advsimple.pipeline.config.job_options import GalleryAttack
+from advsimple.pipeline.config.views import DatasetView
+from advsimple.pipeline.jobs import darkening, examples, rbf_margins
+from advsimple.pipeline.plan.context import JobContext
 from advsimple.reporting.figures import adversarial_examples, darkened_images
-from advsimple.settings.figures import Darkening, MarginScatter
-from advsimple.settings.site import Site
 from advsimple.storage.frames import read_frame
-from advsimple.study.context import Run
-from advsimple.study.tasks import GalleryAttack
-from advsimple.study.views import DatasetView
 
 # The official indices of the first test images in the thesis's notebooks.
 FIRST = [9933, 5669, 163, 6686, 4747]
@@ -31,7 +31,7 @@ SIGNS = np.where(CLASSES[FIRST] == 0, 1, -1)
 
 @pytest.fixture
 def run(tmp_path):
-    return Run("key", "code", tmp_path, "sources", Site(device="cpu"))
+    return JobContext("key", "code", tmp_path, "sources", Execution(device="cpu"))
 
 
 def data(run, positive=(0,)):

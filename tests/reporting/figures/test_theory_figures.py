@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from scipy.stats import norm
 
+from advsimple.pipeline.config.theory import FixedDifference, FixedSar, GaussianRegions, ToyRegions
 from advsimple.reporting.figures import gaussian_regions, isotropic_curves, toy_regions
-from advsimple.settings.theory import FixedDifference, FixedSar, GaussianRegions, ToyRegions
 from advsimple.storage.frames import write_frame
 from advsimple.theory.curves import figure_curves
 

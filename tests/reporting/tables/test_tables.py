@@ -2,8 +2,9 @@ import pandas as pd
 import pytest
 from study import ROOT, plan_of
 
+from advsimple.pipeline.config.views import MarginsView, ModelsView, RetrainingView, View
 from advsimple.reporting.figures import retraining
-from advsimple.reporting.figures.sweep import plot_sweep
+from advsimple.reporting.figures.sweep_curves import plot_sweep
 from advsimple.reporting.results import Result
 from advsimple.reporting.tables.accuracy import accuracy_row, audit
 from advsimple.reporting.tables.comparison import attacks
@@ -11,7 +12,6 @@ from advsimple.reporting.tables.replication import table_4_2
 from advsimple.reporting.tables.retraining import table_5_1
 from advsimple.reporting.tables.table import Table, read_csv, text
 from advsimple.storage.frames import write_frame
-from advsimple.study.views import MarginsView, ModelsView, RetrainingView, View
 
 # Four images get the strongest attack. The fourth is misclassified, with a large radius.
 RUN = pd.DataFrame(

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import pandas as pd
 from scipy.special import stdtrit
 
+from advsimple.pipeline.config.dataset import DatasetEntry
 from advsimple.reporting.claims.measured import Measured
 from advsimple.reporting.claims.setting import data_obstacles, radius_obstacles
 from advsimple.reporting.claims.verdict import Claim, Finding
 from advsimple.reporting.tables.retraining import CELLS
 from advsimple.reporting.tables.table import Row
-from advsimple.settings.dataset import DatasetEntry
 
 # In points: how closely a convex problem's solution must match, and the widest telling interval.
 _EXACT, _WIDEST = 0.1, 10

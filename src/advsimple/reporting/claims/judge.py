@@ -4,11 +4,11 @@ from dataclasses import asdict
 from pathlib import Path
 from pkgutil import resolve_name
 
+from advsimple.pipeline.config.views import ClaimsView
 from advsimple.reporting.claims.measured import Measured
 from advsimple.reporting.proportionality import read_margins
 from advsimple.reporting.tables.table import Table, read_csv
 from advsimple.storage.frames import read_frame
-from advsimple.study.views import ClaimsView
 
 # Each takes what was measured, and gives its claims.
 JUDGES = (

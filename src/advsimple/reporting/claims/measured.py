@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from advsimple.pipeline.config.views import ClaimsView
 from advsimple.reporting.proportionality import Margins
-from advsimple.study.views import ClaimsView
 
 Rows = list[dict[str, Any]]
 

@@ -1,6 +1,6 @@
 """Whether a run is in the thesis's setting. Each obstacle is a sentence that says why not."""
 
-from advsimple.settings.dataset import DatasetEntry
+from advsimple.pipeline.config.dataset import DatasetEntry
 
 # The L2 radius of each of the thesis's data sets.
 _RADII = {"mnist": 2, "cifar10": 0.5}

@@ -5,11 +5,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from advsimple.pipeline.config.views import ModelsView
 from advsimple.reporting.figures.featured import featured, label_beside, on_common_images
 from advsimple.reporting.proportions import trivial_accuracy
 from advsimple.reporting.results import NORM_NAMES, Attacks, Result, by_dataset, read_results
 from advsimple.reporting.style import Plot, legend_below, panels, plain
-from advsimple.study.views import ModelsView
 
 _LARGEST_RADIUS = 1.5  # times the data set's own
 

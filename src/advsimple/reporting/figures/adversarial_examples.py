@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from advsimple.pipeline.config.views import DatasetView
 from advsimple.reporting.figures.pixels import image_grid
 from advsimple.reporting.style import COLOURS, Plot, plain
 from advsimple.storage.arrays import read_arrays
-from advsimple.study.views import DatasetView
 
 _LABEL_COLUMNS = 14
 _NORMS = {"l2": "L2", "linf": "L∞"}

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from advsimple.pipeline.config.views import DatasetView
 from advsimple.reporting.figures.pixels import image_grid
 from advsimple.reporting.style import Plot
 from advsimple.storage.arrays import read_arrays
-from advsimple.study.views import DatasetView
 
 
 def draw(options: DatasetView, darkened: Path) -> Plot:

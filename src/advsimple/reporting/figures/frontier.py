@@ -4,11 +4,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from advsimple.pipeline.config.views import ModelsView
 from advsimple.reporting.figures.featured import featured, label_beside, on_common_images
 from advsimple.reporting.results import Attacks, Result, by_dataset, read_results, threat_name
 from advsimple.reporting.style import Plot, legend_below, panels, plain
 from advsimple.reporting.tables.accuracy import accuracy_row
-from advsimple.study.views import ModelsView
 from advsimple.theory.alignment import efficient_frontier
 
 _FEWEST_MODELS = 3

@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from advsimple.pipeline.config.views import MarginsView
 from advsimple.reporting.proportionality import Margins, proportionality, read_margins
 from advsimple.reporting.style import COLOURS, Plot, legend_below, new_figure, panels, plain
-from advsimple.study.views import MarginsView
 
 _BINS = 25
 _DOTS = {"markersize": 2, "markeredgewidth": 0, "alpha": 0.6}

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from advsimple.pipeline.config.views import MarginsView
 from advsimple.reporting.proportionality import (
     Margins,
     geometric_margins,
@@ -17,7 +18,6 @@ from advsimple.reporting.proportionality import (
 )
 from advsimple.reporting.style import COLOURS, Plot, legend_below, new_figure, plain
 from advsimple.reporting.tables.margin_study import describe_study
-from advsimple.study.views import MarginsView
 
 _COLUMNS = 4
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
+from advsimple.pipeline.config.views import RetrainingView
 from advsimple.reporting.retraining import Retrained, describe_retraining, read_retraining
 from advsimple.reporting.style import Plot, legend_below, new_figure
-from advsimple.study.views import RetrainingView
 
 _CURVES = (
     ("test", "correct", "o-", "Natural, test"),

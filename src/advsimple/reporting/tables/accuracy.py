@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from advsimple.pipeline.config.views import ModelsView
 from advsimple.reporting.proportions import accuracy, trivial_accuracy
 from advsimple.reporting.results import Attacks, Result, by_dataset, describe_data, read_results
 from advsimple.reporting.tables.table import Column, Row, Table, number, percent, text
-from advsimple.study.views import ModelsView
 
 NAMES = [text("Data", "dataset_label"), text("Model", "label")]
 _READING = (

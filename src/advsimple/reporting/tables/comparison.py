@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from advsimple.pipeline.config.views import MarginsView
 from advsimple.reporting.tables.accuracy import NAMES
 from advsimple.reporting.tables.table import Table, number, text
 from advsimple.storage.frames import read_frame
-from advsimple.study.views import MarginsView
 
 
 def attacks(options: MarginsView, comparisons: dict[str, Path]) -> Table:

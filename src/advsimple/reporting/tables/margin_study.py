@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from advsimple.pipeline.config.views import MarginsView
 from advsimple.reporting.proportionality import (
     Margins,
     geometric_margins,
@@ -16,7 +17,6 @@ from advsimple.reporting.proportionality import (
 )
 from advsimple.reporting.tables.accuracy import NAMES
 from advsimple.reporting.tables.table import Table, number
-from advsimple.study.views import MarginsView
 
 
 def margin_study(options: MarginsView, margins: dict[str, Path]) -> Table:

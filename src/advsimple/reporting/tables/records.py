@@ -4,10 +4,10 @@ import math
 from pathlib import Path
 from typing import Any
 
+from advsimple.pipeline.config.views import ModelsView
 from advsimple.reporting.results import Attacks, read_results
 from advsimple.reporting.tables.accuracy import accuracy_row
 from advsimple.reporting.tables.table import MISSING, Column, Row, Table, number, read_csv, text
-from advsimple.study.views import ModelsView
 
 _NOTE = (
     "Accuracies in percent at an L2 radius; ours have 95% intervals. A deterministic guarantee "

@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from advsimple.pipeline.config.views import ModelsView
 from advsimple.reporting.proportions import accuracy
 from advsimple.reporting.results import Attacks, read_results, threat_name
 from advsimple.reporting.tables.accuracy import accuracy_row, suspicion
 from advsimple.reporting.tables.table import MISSING, Column, Row, Table, read_csv, text
 from advsimple.storage.frames import read_frame
-from advsimple.study.views import ModelsView
 
 _READING = (
     "Accuracy in percent, with the thesis's in brackets. As in the thesis, Robust is the last of "

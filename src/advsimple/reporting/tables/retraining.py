@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from advsimple.pipeline.config.views import RetrainingView
 from advsimple.reporting.proportions import accuracy
 from advsimple.reporting.retraining import Retrained, describe_retraining, read_retraining
 from advsimple.reporting.tables.table import (
@@ -19,7 +20,6 @@ from advsimple.reporting.tables.table import (
     read_csv,
     text,
 )
-from advsimple.study.views import RetrainingView
 
 CELLS = {
     "natural_init": "Natural, start",

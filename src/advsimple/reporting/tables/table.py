@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
+from advsimple.pipeline.config.views import View
 from advsimple.storage.atomic import write_text
-from advsimple.study.views import View
 
 Row = Mapping[str, Any]
 MISSING = "-"

@@ -1,9 +1,9 @@
 """What training saw: the choice of C, the regularisation path, and which losses collapse."""
 
+from advsimple.pipeline.config.views import ModelsView
 from advsimple.reporting.results import Attacks, Result, describe_data, read_results
 from advsimple.reporting.tables.accuracy import NAMES, accuracy_row, names
 from advsimple.reporting.tables.table import Column, Table, number, percent
-from advsimple.study.views import ModelsView
 
 _CANDIDATE = [
     *NAMES,

@@ -1,0 +1,130 @@
+"""CIFAR-10 networks from RobustBench's zoo, read from checkpoints that are already on disk."""
+
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from advsimple.errors import InputError, nearest
+from advsimple.models.checkpoint_file import read_checkpoint
+from advsimple.models.weights import candidate_states
+from advsimple.runtime.extras import install_advice
+
+_THREAT_MODELS = {"l2": "L2", "linf": "Linf"}
+_CLASS_COUNT = 10
+_WRONG_WEIGHTS = (AttributeError, KeyError, RuntimeError, TypeError)
+
+
+def zoo_architecture(name: str, norm: str) -> nn.Module:
+    """Return the untrained network of a zoo entry. `norm` is "l2" or "linf"."""
+    entry = _entry(name, norm)
+    if entry["gdrive_id"] is None:
+        import timm
+
+        return timm.create_model(_timm_name(name, norm), num_classes=_CLASS_COUNT)
+    return entry["model"]()
+
+
+def checkpoint_urls(name: str, norm: str, directory: str | Path) -> dict[Path, str]:
+    """Map each file that RobustBench looks for (an ensemble has several) to its address."""
+    drive_ids = _entry(name, norm)["gdrive_id"]
+    directory = Path(directory).expanduser()
+    if drive_ids is None:
+        import timm
+
+        url = str(timm.get_pretrained_cfg_value(_timm_name(name, norm), "url"))
+        return {directory / "checkpoints" / Path(url).name: url}
+    path = directory / "cifar10" / _THREAT_MODELS[norm] / f"{name}.pt"
+    drive = "https://drive.google.com/uc?id="
+    if isinstance(drive_ids, str):
+        return {path: drive + drive_ids}
+    return {Path(f"{path}_m{index}.pt"): drive + member for index, member in enumerate(drive_ids)}
+
+
+def load_zoo_model(name: str, norm: str, directory: str | Path) -> nn.Module:
+    """Return the trained network in eval mode, from [0, 1] images to ten logits."""
+    urls = checkpoint_urls(name, norm, directory)
+    checkpoints = []
+    # RobustBench would download a missing file, and pass on a bare error for a damaged one.
+    for path, url in urls.items():
+        if not path.is_file():
+            raise InputError(f"The checkpoint {path} is missing. Save {url} under that name.")
+        try:
+            checkpoints.append(read_checkpoint(path))
+        except InputError as error:
+            raise InputError(f"{path} {error}. Delete it, and save {url} in its place.") from error
+    errors = []
+    for layout in _layouts(name, norm, checkpoints):
+        try:
+            return _load_with_robustbench(name, norm, layout)
+        except _WRONG_WEIGHTS as error:
+            errors.append(error)
+    raise InputError(
+        f"{', '.join(map(str, urls))} does not hold the weights of {name} ({errors[0]!r:.200}). "
+        f"Delete it, and save {', '.join(urls.values())} in its place."
+    ) from errors[0]
+
+
+def _layouts(name: str, norm: str, checkpoints: list[Any]) -> Iterator[list[Any]]:
+    """Yield the files as they are, then unwrapped, as MadryLab's own need to be."""
+    yield checkpoints
+    if len(checkpoints) == 1:
+        keys = zoo_architecture(name, norm).state_dict().keys()
+        yield from ([state] for _, state, _ in candidate_states(checkpoints[0], keys))
+
+
+def _load_with_robustbench(name: str, norm: str, checkpoints: list[Any]) -> nn.Module:
+    """RobustBench knows each entry's quirks. It unpickles only our copies, of bare tensors."""
+    with tempfile.TemporaryDirectory() as directory, _torch_hub_in(directory):
+        for path, tensors in zip(checkpoint_urls(name, norm, directory), checkpoints, strict=True):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            torch.save(tensors, path)
+        return _robustbench().load_model(name, directory, "cifar10", _THREAT_MODELS[norm])
+
+
+@contextmanager
+def _torch_hub_in(directory: str) -> Iterator[None]:
+    """The entries that are timm models look for their file in torch.hub's folder."""
+    previous = torch.hub.get_dir()
+    torch.hub.set_dir(directory)
+    try:
+        yield
+    finally:
+        torch.hub.set_dir(previous)
+
+
+def _timm_name(name: str, norm: str) -> str:
+    return f"{name.lower().replace('-', '_')}_cifar10_{norm}"
+
+
+def _entry(name: str, norm: str) -> Mapping[str, Any]:
+    if norm not in _THREAT_MODELS:
+        raise InputError(f"A RobustBench model's norm must be l2 or linf, not {norm!r}.")
+    zoo = _robustbench().model_zoo
+    by_threat = zoo.model_dicts[zoo.enums.BenchmarkDataset.cifar_10]
+    entries = by_threat[zoo.enums.ThreatModel(_THREAT_MODELS[norm])]
+    if name not in entries:
+        raise InputError(
+            f"RobustBench has no CIFAR-10 model {name!r} for the norm {norm}. "
+            f"Did you mean {nearest(name, entries)!r}?"
+        )
+    return entries[name]
+
+
+def _robustbench() -> Any:
+    try:
+        # RobustBench 1.1.1 imports `autoattack`, which it installs as `pyautoattack`.
+        for module in ("autoattack", "autoattack.state"):
+            sys.modules.setdefault(module, import_module(f"py{module}"))
+        return import_module("robustbench")
+    except ImportError as error:
+        raise InputError(
+            f"RobustBench's models need the optional extra `zoo` ({error}). "
+            + install_advice("zoo")
+        ) from error

@@ -1,0 +1,1 @@
+"""Building a user's own network from the file that defines it."""

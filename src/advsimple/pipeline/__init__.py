@@ -1,0 +1,1 @@
+"""What the Snakemake workflow runs: its config, the plan of its jobs, and their functions."""

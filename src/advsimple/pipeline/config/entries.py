@@ -1,0 +1,125 @@
+"""Each data set's models: the top-level sizes, then `methods`, the entry and its `per_dataset`."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal, TypeVar
+
+from advsimple.errors import InputError, require_choice
+from advsimple.methods.base import Method
+from advsimple.methods.registry import method_named
+from advsimple.methods.training import Robust
+from advsimple.options import DISTINCT, Maybe, Name, Names, Options, Several, Word, setting
+from advsimple.pipeline.config.attack import AttackSizes
+from advsimple.pipeline.config.config import Config, Keys, SampleSizes
+from advsimple.pipeline.config.dataset import DatasetEntry
+from advsimple.pipeline.config.layers import merge
+from advsimple.pipeline.config.replication import Replication
+
+Kind = TypeVar("Kind", bound=Options)
+Table = Literal["table_4_2", "audit", "robust_kernels"]
+
+
+class Listing(Options):
+    method: Word[str] = setting(..., "One of the methods below")
+    label: str = setting("", "The name shown; by default the entry's")
+    datasets: Maybe[Names] = setting(None, "The data sets that get this model; by default all")
+    tables: Annotated[Several[Word[Table]], DISTINCT] = setting(
+        ("table_4_2",), "Where it is shown. The models of `robust_kernels` are certified"
+    )
+    replication: Maybe[Replication] = setting(
+        {}, "How Table 4.2 measures it; `null` leaves it to the audit"
+    )
+    per_dataset: dict[Name, Keys] = setting({}, "Keys for one data set alone")
+
+
+@dataclass(frozen=True)
+class Model:
+    dataset: str
+    name: str
+    listing: Listing
+    method: Method
+    sizes: AttackSizes
+
+    @property
+    def label(self) -> str:
+        return self.listing.label or self.name
+
+    @property
+    def replication(self) -> Replication | None:
+        return self.listing.replication
+
+
+def resolve_models(config: Config, dataset: str, data: DatasetEntry) -> dict[str, Model]:
+    models = {}
+    for name in data.models or ():
+        require_choice(f"datasets.{dataset}.models", name, config.models)
+    for name, entry in config.models.items():
+        if entry is None or (data.models is not None and name not in data.models):
+            continue
+        where = f"models.{name}"
+        own = _pick(Listing, entry, where).per_dataset.get(dataset, {})
+        entry = (
+            entry
+            | own
+            | {key: merge(entry.get(key), own[key]) for key in own.keys() & {"replication"}}
+        )
+        listing = _pick(Listing, entry, where)
+        if listing.datasets is not None and dataset not in listing.datasets:
+            continue
+        kind = method_named(listing.method, f"{where}.method")
+        shared = SampleSizes.gather(config).model_dump() | {
+            "solver": config.solver,
+            "norm": data.norm,
+        }
+        keys = shared | config.methods.get(listing.method, {}) | entry
+        method = _pick(kind, keys | {"eps": _radius(keys, where) or data.eps}, where)
+        if method.published and data.source != "cifar10":
+            raise InputError(
+                f"{where}: zoo models take CIFAR-10, not {dataset}. Set its `datasets`."
+            )
+        models[name] = Model(dataset, name, listing, method, _pick(AttackSizes, keys, where))
+    return models
+
+
+def check_given_keys(config: Config, given: Keys) -> None:
+    """Refuse a user's key that no method would read. A preset's may belong to a replaced method."""
+
+    def check(where: str, keys: Keys, method: str, *more: str) -> None:
+        fields = method_named(method, where).model_fields | SampleSizes.model_fields
+        for key in keys:
+            require_choice(f"{where} (method {method}), key", key, [*keys_of(fields), *more])
+
+    for method, keys in config.methods.items():
+        check(f"methods.{method}", keys, method)
+    for name, keys in given.get("models", {}).items():
+        if keys is None:
+            continue
+        where = f"models.{name}"
+        listing = _pick(Listing, config.models[str(name)] or {}, where)
+        check(where, keys, listing.method, *Listing.model_fields)
+        for dataset in [
+            *(listing.datasets or () if "datasets" in keys else ()),
+            *keys.get("per_dataset", {}),
+        ]:
+            require_choice(f"{where}, data set", str(dataset), config.datasets)
+        for dataset, own in keys.get("per_dataset", {}).items():
+            method = str(listing.per_dataset[str(dataset)].get("method", listing.method))
+            check(
+                f"{where}.per_dataset.{dataset}",
+                own,
+                method.strip().lower(),
+                "method",
+                "replication",
+            )
+
+
+def keys_of(fields: Keys) -> list[str]:
+    """The seed is a field, but the plan sets it."""
+    return [name for name in fields if name != "seed"]
+
+
+def _radius(keys: Keys, where: str) -> float | None:
+    return _pick(Robust, keys, where).eps
+
+
+def _pick(kind: type[Kind], keys: Keys, where: str) -> Kind:
+    return kind.read({key: keys[key] for key in keys if key in kind.model_fields}, where)

@@ -1,0 +1,111 @@
+"""Merging the defaults, a preset and the user's keys."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import yaml
+
+from advsimple.data.sources.registry import SOURCES
+from advsimple.errors import InputError, require_choice
+from advsimple.pipeline.config.config import Config, Keys
+from advsimple.pipeline.config.dataset import DatasetEntry
+from advsimple.pipeline.config.entries import Model, check_given_keys, resolve_models
+from advsimple.pipeline.config.layers import merge, without_shadows
+
+_MOST_ATTACK_JOBS = 20_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    config: Config
+    # The user's own keys, and the folder of the defaults.
+    given: Keys
+    folder: Path
+    datasets: dict[str, DatasetEntry]
+    # By data set, then by name.
+    models: dict[str, dict[str, Model]]
+
+    def listed(self, *tables: str) -> list[Model]:
+        """Return the models of these tables, data set by data set."""
+        found = {
+            (model.dataset, model.name): model
+            for models in self.models.values()
+            for table in tables
+            for model in models.values()
+            if table in model.listing.tables
+        }
+        return list(found.values())
+
+    def chosen(self, where: str, names: tuple[str, ...], dataset: str) -> list[Model]:
+        """Return those of a figure's models that the data set has."""
+        for name in names:
+            require_choice(where, name, self.config.models)
+        return [self.models[dataset][name] for name in names if name in self.models[dataset]]
+
+    def original(self, model: Model) -> Model | None:
+        """Return the thesis's model of the same name and data."""
+        return self.thesis.models.get(model.dataset, {}).get(model.name)
+
+    @cached_property
+    def thesis(self) -> "Settings":
+        """The preset `thesis` is the one statement of what the thesis ran."""
+        return load_settings(self.folder, {"preset": "thesis"})
+
+    def dataset(self, where: str, name: str) -> str:
+        """Return a figure's or table's data set, or the first one if the user has removed that."""
+        require_choice(where, name, self.config.datasets)
+        return name if name in self.datasets else next(iter(self.datasets))
+
+
+def load_settings(folder: Path, given: Keys) -> Settings:
+    """Return the checked settings, given the keys of the user's file and command line."""
+    merged = _read(folder / "config.yaml")
+    preset = str(given.get("preset", merged["preset"])).strip().lower()
+    for layer in _preset_layers(folder / "presets", preset):
+        optional = layer.pop("unless_given", {})
+        merged = merge(merge(merged, {k: v for k, v in optional.items() if k not in given}), layer)
+    # An extra data set goes with the one that it varies: whoever replaces that has no use for it.
+    own = given["datasets"] if isinstance(given.get("datasets"), dict) else {}
+    for name, varied in merged.pop("variants").items():
+        if _replaces(own[name] if name in own else own.get(varied, {})):
+            merged["datasets"][name] = None
+    config = Config.read(merge(without_shadows(merged, given), given) | {"preset": preset})
+    check_given_keys(config, given)
+    for source in config.mirrors:
+        require_choice("mirrors", source, (name for name in SOURCES if SOURCES[name].downloaded))
+    if config.name in ("store", "reference"):
+        raise InputError(f"name: results/{config.name} has another use. Choose another name.")
+    datasets = {
+        name: entry.model_copy(update={"label": entry.label or name})
+        for name, entry in config.datasets.items()
+        if entry
+    }
+    if not datasets:
+        raise InputError("datasets: at least one data set is needed.")
+    models = {name: resolve_models(config, name, entry) for name, entry in datasets.items()}
+    attacks = sum(len(models[name]) * len(entry.radii) for name, entry in datasets.items())
+    if (jobs := attacks * len(config.seeds) * config.shards) > _MOST_ATTACK_JOBS:
+        raise InputError(
+            f"these models, radii, seeds and shards make {jobs:,} attack jobs, and the limit is "
+            f"{_MOST_ATTACK_JOBS:,}. Use fewer shards."
+        )
+    return Settings(config, given, folder, datasets, models)
+
+
+def _replaces(entry: object) -> bool:
+    return not isinstance(entry, dict) or "source" in entry
+
+
+def _preset_layers(folder: Path, name: str) -> list[Keys]:
+    require_choice("preset", name, sorted(path.stem for path in folder.glob("*.yaml")))
+    layer = _read(folder / f"{name}.yaml")
+    parent = layer.pop("extends", None)
+    return [*(_preset_layers(folder, parent) if parent else []), layer]
+
+
+def _read(path: Path) -> Keys:
+    try:
+        return yaml.safe_load(path.read_bytes()) or {}
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error

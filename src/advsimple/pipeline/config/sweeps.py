@@ -1,0 +1,51 @@
+"""Sweeps over a model's keys, and the comparison of attacks."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from advsimple.methods.training import TrainingSize
+from advsimple.options import (
+    DISTINCT,
+    Count,
+    Maybe,
+    Name,
+    Names,
+    Number,
+    Options,
+    OrAll,
+    Some,
+    setting,
+)
+from advsimple.pipeline.config.attack import Shard
+
+
+class Sweep(Options):
+    model: Name = setting(..., "The model whose other keys are kept")
+    values: Annotated[dict[str, Annotated[Some[Number], DISTINCT]], Field(min_length=1)] = setting(
+        ...,
+        "A list for each key. Every combination is fitted, and the first key is the plot's axis",
+    )
+    datasets: Maybe[Names] = setting(None, "By default all that have the model")
+    train_size: Maybe[TrainingSize] = setting(None, "Training images; by default the model's")
+    size: OrAll[Count] = setting(500, "Test images, all under the strongest attack")
+
+
+class SweepRun(Shard):
+    """Some points of a sweep, whose fits can share their work."""
+
+    # The method's class, and its options at each point.
+    method: str
+    points: list[dict[str, Any]]
+
+
+class AttackComparison(Options):
+    models: Maybe[Names] = setting(
+        None, "By default `rbf` and the networks; given `attacks`, all of Table 4.2"
+    )
+    size: OrAll[Count] = setting(250, "Test images")
+    black_box: bool = setting(False, "Include the attacks that use no gradients, which are slow")
+
+
+class ComparisonRun(Shard):
+    black_box: bool

@@ -1,0 +1,96 @@
+"""An RBF classifier's geometric and data margins, for Figure 4.5.1."""
+
+import math
+from pathlib import Path
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from advsimple.attacks.pgd import plain_pgd
+from advsimple.attacks.threat import Threat
+from advsimple.attacks.victim import Victim
+from advsimple.data.thesis_order import in_thesis_order
+from advsimple.errors import InputError
+from advsimple.kernels.radial import RBF
+from advsimple.margins.certify import certificates
+from advsimple.margins.margins import data_margin, functional_margin
+from advsimple.models.kernel import KernelClassifier
+from advsimple.pipeline.config.figures import MarginScatter
+from advsimple.pipeline.jobs.certified import require_unbeaten
+from advsimple.pipeline.jobs.torch_job import TorchJob
+from advsimple.pipeline.plan.context import JobContext
+from advsimple.storage.frames import write_frame
+
+# Bisection ends within this distance of the boundary, on either side.
+_BISECTION_ERROR = 2e-3
+_STEPS, _BISECTIONS = 40, 32
+_BLOCK = 128  # images whose distances to all centres are held at once
+
+
+def measure(
+    context: JobContext, options: MarginScatter, data: Path, model: Path, margins: Path
+) -> None:
+    """Store each image's signed margins, and the radius that each certificate proves."""
+    job = TorchJob(context, options, data)
+    rbf = job.load(model)
+    if not (isinstance(rbf, KernelClassifier) and type(rbf.kernel) is RBF):
+        raise InputError("Figure 4.5.1 needs an RBF classifier, but this model is a constant.")
+    test = in_thesis_order(job.dataset.test, options.size).to(job.device)
+    x, y, norm = test.images(), test.signs(), rbf.weight_norm()
+    functional, radius = functional_margin(rbf, x, y), search_radius(rbf.pixels)
+    predicted = torch.where(functional * y > 0, 1, -1)
+    free = searched_distance(rbf, x, predicted, radius) * predicted * y
+    if (beyond := free.isinf()).any():
+        free[beyond] = data_margin(rbf, x[beyond], y[beyond], box=False)
+    columns = {
+        "geometric": functional / norm,
+        "label": y,
+        "data_free": free,
+        "data_box": data_margin(rbf, x, y, box=True),
+    }
+    radii = certificates(rbf, x, weight_norm=norm)
+    frame = pd.DataFrame({name: values.cpu().numpy() for name, values in (columns | radii).items()})
+    found = frame["data_box"].abs().to_numpy() + _BISECTION_ERROR
+    require_unbeaten(frame[list(radii)].max(axis=1).to_numpy(), found)
+    facts = {
+        "sigma": rbf.kernel.sigma,
+        "bisection_error": _BISECTION_ERROR,
+        "search_radius": radius,
+        "beyond_search_radius": int(beyond.sum()),
+    }
+    write_frame(margins, frame, job.provenance | facts)
+
+
+def search_radius(pixels: int) -> int:
+    """Scale the thesis's radii, 2 for MNIST and 4 for CIFAR-10, with the box's diameter."""
+    return math.ceil(math.sqrt(pixels) / 14)
+
+
+def searched_distance(rbf: KernelClassifier, x: Tensor, predicted: Tensor, radius: float) -> Tensor:
+    """Search as the thesis did, with no pixel box; infinite if no label flips within `radius`."""
+    victim, start, threat = Victim(rbf, x.shape[1:]), x.flatten(1), Threat(box=False)
+    end = plain_pgd(
+        victim, threat, start, predicted, radius, _STEPS, 2 * radius / _STEPS, early_stop=True
+    )
+    blocks = (part.split(_BLOCK) for part in (start.double(), end.double(), predicted))
+    return torch.cat([_bisect(rbf, *block) for block in zip(*blocks, strict=True)])
+
+
+def _bisect(rbf: KernelClassifier, start: Tensor, end: Tensor, predicted: Tensor) -> Tensor:
+    """Along a segment each exponent is a parabola, so all rounds share two matrix products."""
+    basis, length = rbf.basis(torch.float64), (end - start).norm(dim=1)
+    first, last = basis.exponents(start), basis.exponents(end)
+    bulge = (length / basis.kernel.sigma) ** 2
+
+    def flipped(share: Tensor) -> Tensor:
+        exponents = first.lerp(last, share[:, None]).add_((share * (1 - share) * bulge)[:, None])
+        return predicted * (exponents.exp_() @ rbf.coefficients + rbf.bias) <= 0
+
+    low, high = torch.zeros_like(length), torch.ones_like(length)
+    found = flipped(high)
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        wrong = flipped(middle)
+        low, high = low.where(wrong, middle), middle.where(wrong, high)
+    return (high * length).where(found, torch.inf)

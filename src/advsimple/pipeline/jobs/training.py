@@ -1,0 +1,47 @@
+"""The job that makes a model, by any method."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from advsimple.methods.base import Method
+from advsimple.methods.training import Draw
+from advsimple.models.base import Storable
+from advsimple.models.multiclass import OneVsRest
+from advsimple.models.save import save_model
+from advsimple.pipeline.jobs.torch_job import TorchJob
+from advsimple.pipeline.plan.context import JobContext
+from advsimple.training.data import TrainingData
+
+
+def train(context: JobContext, options: Method, data: Path, model: Path) -> None:
+    job = TorchJob(context, options, data)
+    (fitted,) = fit_each(job, [options])
+    save_model(fitted, model, job.provenance)
+    job.checkpoint.discard()
+
+
+def fit_each(job: TorchJob, variants: Sequence[Method]) -> list[Storable]:
+    """Fit variants of one method, one class against the rest if the method needs that."""
+    models = []
+    if job.dataset.train.positive or variants[0].multiclass:
+        models = _fit_variants(job, variants)
+    else:
+        by_class: list[list[Any]] = []
+        for label in range(len(job.dataset.class_names)):
+            binary = job.against_rest(label)
+            by_class.append(_fit_variants(binary, variants))
+            binary.checkpoint.discard()
+        for members in zip(*by_class, strict=True):
+            models.append(OneVsRest(members))
+            models[-1].report["converged"] = all(m.report.get("converged", True) for m in members)
+    for model in models if isinstance(variants[0], Draw) else []:
+        model.report["training_images"] = len(job.drawn)
+    return models
+
+
+def _fit_variants(data: TrainingData, variants: Sequence[Method]) -> list[Storable]:
+    if together := variants[0].fit_each:
+        return resolve_name(together)(data, variants)
+    return [resolve_name(options.fit)(data, options) for options in variants]

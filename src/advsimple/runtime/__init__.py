@@ -1,0 +1,1 @@
+"""Devices, block sizes, progress and other things that any computation needs."""

@@ -1,0 +1,44 @@
+"""Support vector machines (section 4.2), with C given or chosen on validation."""
+
+import math
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from advsimple.kernels.base import Kernel
+from advsimple.kernels.registry import configured_kernel
+from advsimple.methods.svm import Svm
+from advsimple.models.base import Storable
+from advsimple.svm.fit import fit_svms, select_svm, select_thundersvm
+from advsimple.svm.selection import scaled_grid
+from advsimple.training.data import TrainingData
+
+
+def fit(data: TrainingData, options: Svm) -> Storable:
+    if options.absolute_C:
+        return fit_each(data, [options])[0]
+    select = select_thundersvm if options.solver_used == "thundersvm" else select_svm
+    return select(*_problem(data, options), options.C, data.held_out, data.memory_gb)
+
+
+def fit_each(data: TrainingData, variants: Sequence[Svm]) -> list[Storable]:
+    """Fit SVMs that differ only in C. Each starts from the solution before it."""
+    if any(len(svm.C) > 1 and not svm.absolute_C for svm in variants):
+        return [fit(data, svm) for svm in variants]
+    (points, y, kernel), solver = _problem(data, variants[0]), variants[0].solver_used
+    Cs = [svm.absolute_C or scaled_grid(svm.C, kernel, points)[0] for svm in variants]
+    return [*fit_svms(points, y, kernel, Cs, solver=solver, memory_gb=data.memory_gb)]
+
+
+def _problem(data: TrainingData, options: Svm) -> tuple[Tensor, Tensor, Kernel]:
+    points = data.drawn.images().flatten(1)
+    pixels = points.shape[1]
+    kernel = configured_kernel(
+        options.kernel,
+        pixels,
+        sigma=options.sigma or options.bandwidth * math.sqrt(pixels),
+        degree=options.degree,
+        gamma=1 / pixels if options.gamma == "auto" else options.gamma,
+        offset=options.offset,
+    )
+    return points, data.drawn.labels(), kernel
