@@ -6,7 +6,7 @@ from sklearn.svm import SVC, LinearSVC
 
 from advsimple import InputError, evaluate
 from advsimple.kernels import RBF
-from advsimple.models.banks import KernelBank
+from advsimple.models.expansions import KernelExpansion
 from advsimple.models.multiclass import OneVsRest
 
 NAMES = np.array(["ant", "bee", "cat", "dog"])
@@ -37,7 +37,7 @@ def test_a_fitted_estimator_is_attacked_with_its_own_labels(estimator, classes):
 def test_narrow_kernels_for_many_classes_leave_no_plateau():
     x = np.random.default_rng(0).random((48, 2))
     centres, weights = torch.tensor(x[40:]), torch.eye(4).repeat(2, 1)
-    model = OneVsRest(KernelBank(RBF(0.05), centres, weights, torch.zeros(4)))
+    model = OneVsRest(KernelExpansion(RBF(0.05), centres, weights, torch.zeros(4)))
 
     def predict(points):
         return model(torch.tensor(points)).argmax(1).numpy()

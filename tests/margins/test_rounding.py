@@ -77,7 +77,7 @@ def test_errors_of_scores_gradients_and_norms_are_within_their_bounds(kind, opti
     truth, (score, gradient) = exact_score(model, point), model.score_and_gradient(x)
     # A bound that overflows may be NaN, which gives no certificate.
     assert not abs(float(score) - truth) > float(rounding.score(x, x.new_zeros(1)))
-    merged = OneVsRest([model, model]).bank
+    merged = OneVsRest([model, model]).expansion
     bounds = rounding_of(merged).score(x, x.new_zeros(1))
     assert not abs(float(merged(x)[0, 0]) - truth) > float(bounds[0, 0])
     if kind not in ("laplace", "linear"):

@@ -85,7 +85,7 @@ def test_linear_radii_solve_the_convex_program(norm, box):
     import cvxpy as cp
 
     model, x = build("linear", OneVsRest, 6, 1), points(3, 6, 1, box)
-    weight, bias = model.bank.coefficients.numpy(), model.bank.bias.numpy()
+    weight, bias = model.expansion.coefficients.numpy(), model.expansion.bias.numpy()
     for point, y, radius in zip(
         x, predictions(model, x), certify(model, x, norm, box), strict=True
     ):

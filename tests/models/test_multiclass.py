@@ -37,7 +37,7 @@ def test_scores_differences_and_stored_copies_match_the_members(members, tmp_pat
 def test_shared_centres_are_kept_once():
     centres, alpha = torch.rand(10, 4, generator=rng()), torch.randn(3, 6, generator=rng(1))
     members = [KernelClassifier(RBF(1.0), centres[2 * k :][:6], alpha[k], 0) for k in range(3)]
-    assert len(OneVsRest(members).bank.centres) == 10
+    assert len(OneVsRest(members).expansion.centres) == 10
     assert torch.allclose(OneVsRest(members)(X)[:, 1], members[1](X))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from advsimple.attacks.ledger import Budget, Ledger
-from advsimple.models.banks import LinearBank
+from advsimple.models.expansions import LinearExpansion
 from advsimple.models.multiclass import OneVsRest
 from advsimple.models.protocols import HasLinearForm
 
@@ -30,8 +30,8 @@ def _leads(model: Any, x: Tensor, y: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
     if isinstance(model, HasLinearForm):
         weight, bias = model.linear_form()
         yield -y[:, None] * weight.double(), y * (x.double() @ weight.double() + bias)
-    elif isinstance(model, OneVsRest) and isinstance(model.bank, LinearBank):
-        weights, bias = model.bank.coefficients.double().T, model.bank.bias
+    elif isinstance(model, OneVsRest) and isinstance(model.expansion, LinearExpansion):
+        weights, bias = model.expansion.coefficients.double().T, model.expansion.bias
         for shift in range(1, model.classes):
             rival = (y + shift) % model.classes
             descent = weights[rival] - weights[y]

@@ -55,7 +55,7 @@ def certify(model: Any, x: Any, norm: str = "l2", box: bool = True) -> Tensor:
     points = as_images(x) if box else as_points(x)
     radii = certificates(model, points, norm, box)
     if not radii:
-        kernel = getattr(getattr(model, "bank", model), "kernel", None)
+        kernel = getattr(getattr(model, "expansion", model), "kernel", None)
         what = type(model).__name__ + (f" on the kernel {kernel}" if kernel else "")
         warnings.warn(
             f"There is no certificate for {what}, so every radius is 0. Certificates cover linear "

@@ -36,14 +36,14 @@ def binary_duel(model: Any, threat: Threat, weight_norm: float | None) -> Duel |
 
 def class_duels(model: Multiclass, threat: Threat) -> Callable[[int, int], Duel] | None:
     """Return a function from two classes to the duel that is positive where the first wins."""
-    bank: Any = model.bank
-    rounding = rounding_of(bank)
+    expansion: Any = model.expansion
+    rounding = rounding_of(expansion)
     if rounding is None or type(model) not in (OneVsRest, OneVsOne):
         return None
     gram = log_error = None
     if isinstance(rounding, RadialRounding):
-        gram = bank.gram()
-        own_sums = bank.positive and bool((bank.coefficients.count_nonzero(1) == 1).all())
+        gram = expansion.gram()
+        own_sums = expansion.positive and bool((expansion.coefficients.count_nonzero(1) == 1).all())
         if own_sums and isinstance(model, OneVsRest) and model.referee is None:
             log_error = rounding.log_sum
 
@@ -53,7 +53,7 @@ def class_duels(model: Multiclass, threat: Threat) -> Callable[[int, int], Duel]
             unsure = (weights.abs() @ rounding.squared_norm().sqrt()).square()
             norm = float((weights @ gram @ weights + unsure).sqrt())
         error = _error(rounding, model.referee, weights.nonzero()[:, 0].tolist())
-        return Duel(bank.combination(weights), threat, error, log_error, norm)
+        return Duel(expansion.combination(weights), threat, error, log_error, norm)
 
     return duel
 

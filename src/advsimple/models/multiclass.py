@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 
 from advsimple.errors import InputError
-from advsimple.models.banks import BANKS, Bank, bank_of
 from advsimple.models.base import AnalyticClassifier, ClosedForm, narrow, with_pullback
+from advsimple.models.expansions import EXPANSIONS, Expansion, merge
 from advsimple.models.radial_terms import RadialTerms
 from advsimple.runtime.block_sizes import sizes_for
 
@@ -18,32 +18,38 @@ _FEW_CLASSES = 32
 
 
 class Multiclass(ClosedForm):
-    """Scores (N, K) by a rule on binary members, which may come merged in a bank already."""
+    """Scores (N, K) by a rule on binary members, which may come merged already."""
 
     classes: int
 
-    def __init__(self, members: Sequence[AnalyticClassifier] | Bank) -> None:
+    def __init__(self, members: Sequence[AnalyticClassifier] | Expansion) -> None:
         super().__init__()
-        if len(members.bias if isinstance(members, Bank) else members) < 2:
+        if len(members.bias if isinstance(members, Expansion) else members) < 2:
             raise InputError(f"{type(self).__name__} needs at least two members")
-        self.bank = members if isinstance(members, Bank) else bank_of(members)
-        self.pixels = self.bank.pixels
+        # Stored files have this prefix in their tensors' names.
+        self.add_module("bank", members if isinstance(members, Expansion) else merge(members))
+        self.pixels = self.expansion.pixels
+
+    @property
+    def expansion(self) -> Expansion:
+        """The members, merged."""
+        return cast(Expansion, self.bank)
 
     def describe(self) -> dict[str, Any]:
-        return {"members": self.bank.kind, **self.bank.describe()}
+        return {"members": self.expansion.kind, **self.expansion.describe()}
 
     @classmethod
     def restore(cls, description: dict[str, Any], state: dict[str, Tensor]) -> "Multiclass":
         weights = {name.removeprefix("bank."): tensor for name, tensor in state.items()}
-        bank: Any = BANKS[description["members"]].restore(description, weights)
-        return cls(bank, **description.get("rule", {}))
+        expansion: Any = EXPANSIONS[description["members"]].restore(description, weights)
+        return cls(expansion, **description.get("rule", {}))
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.classes} classes, {self.bank.extra_repr()})"
+        return f"{type(self).__name__}({self.classes} classes, {self.expansion.extra_repr()})"
 
     def difference(self, first: int, second: int) -> AnalyticClassifier:
         """Return the binary model that is positive where class `first` beats class `second`."""
-        return self.bank.combination(self.member_weights(first, second))
+        return self.expansion.combination(self.member_weights(first, second))
 
     def member_weights(self, first: int, second: int) -> Tensor:
         """Return the weights, 0, 1 or -1, with which the members make up that difference."""
@@ -74,7 +80,7 @@ class Multiclass(ClosedForm):
         """Return scores with the same winner that are easier to attack, like `fast_scores`."""
         blocks = []
         for points in self._tiles(x):
-            terms = self.bank.radial_terms(points)
+            terms = self.expansion.radial_terms(points)
             blocks.append(self._surrogate(terms) if terms else self.fast_scores(points))
         return torch.cat(blocks)
 
@@ -96,7 +102,7 @@ class Multiclass(ClosedForm):
         return with_pullback(scores, rounded, lambda upstream: upstream)
 
     def _members(self, x: Tensor) -> Tensor:
-        return torch.cat([self.bank(points) for points in self._tiles(x)])
+        return torch.cat([self.expansion(points) for points in self._tiles(x)])
 
     def _tiles(self, x: Tensor) -> tuple[Tensor, ...]:
         points = self._flatten(x)
@@ -112,12 +118,12 @@ class OneVsRest(Multiclass):
 
     kind = "one_vs_rest"
 
-    def __init__(self, members: Sequence[AnalyticClassifier] | Bank) -> None:
+    def __init__(self, members: Sequence[AnalyticClassifier] | Expansion) -> None:
         super().__init__(members)
-        self.classes = len(self.bank.bias)
+        self.classes = len(self.expansion.bias)
 
     def member_weights(self, first: int, second: int) -> Tensor:
-        classes = torch.arange(self.classes, device=self.bank.bias.device)
+        classes = torch.arange(self.classes, device=self.expansion.bias.device)
         return (classes == first).double() - (classes == second).double()
 
     def _surrogate(self, terms: RadialTerms) -> Tensor:
@@ -154,10 +160,10 @@ class OneVsOne(Multiclass):
     kind = "one_vs_one"
 
     def __init__(
-        self, members: Sequence[AnalyticClassifier] | Bank, break_ties: bool = False
+        self, members: Sequence[AnalyticClassifier] | Expansion, break_ties: bool = False
     ) -> None:
         super().__init__(members)
-        self.break_ties, count = break_ties, len(self.bank.bias)
+        self.break_ties, count = break_ties, len(self.expansion.bias)
         self.classes = math.isqrt(2 * count) + 1
         if math.comb(self.classes, 2) != count:
             raise InputError(f"OneVsOne needs a member for each pair of classes, not {count}")
@@ -166,7 +172,9 @@ class OneVsOne(Multiclass):
         return {**super().describe(), "rule": {"break_ties": self.break_ties}}
 
     def member_weights(self, first: int, second: int) -> Tensor:
-        low, high = torch.triu_indices(self.classes, self.classes, 1, device=self.bank.bias.device)
+        low, high = torch.triu_indices(
+            self.classes, self.classes, 1, device=self.expansion.bias.device
+        )
         forwards, backwards = (low == first) & (high == second), (low == second) & (high == first)
         return forwards.double() - backwards.double()
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from advsimple.kernels.polynomial import Linear, Polynomial
 from advsimple.kernels.radial import RBF, Laplace, Radial
-from advsimple.models.banks import FeatureBank, KernelBank, LinearBank
+from advsimple.models.expansions import FeatureExpansion, KernelExpansion, LinearExpansion
 from advsimple.models.features import FeatureClassifier
 from advsimple.models.kernel import KernelClassifier
 from advsimple.models.linear import LinearClassifier
@@ -149,16 +149,16 @@ class RadialRounding(Rounding):
 
 
 def rounding_of(model: Any) -> Rounding | None:
-    """Return the bounds for one of our models or banks. A subclass may compute anything else."""
+    """Return the bounds for one of our own models. A subclass may compute anything else."""
     kind = type(model)
-    if kind in (LinearClassifier, LinearBank):
+    if kind in (LinearClassifier, LinearExpansion):
         return LinearRounding(
-            model.coefficients if kind is LinearBank else model.weight, model.bias
+            model.coefficients if kind is LinearExpansion else model.weight, model.bias
         )
-    if kind in (FeatureClassifier, FeatureBank):
-        amplitudes = model.coefficients if kind is FeatureBank else model.amplitudes
+    if kind in (FeatureClassifier, FeatureExpansion):
+        amplitudes = model.coefficients if kind is FeatureExpansion else model.amplitudes
         return FeatureRounding(model.frequencies, model.phases, amplitudes, model.bias)
-    if kind not in (KernelClassifier, KernelBank):
+    if kind not in (KernelClassifier, KernelExpansion):
         return None
     kernel: Any = Polynomial(1, offset=0) if model.kernel.is_exactly(Linear) else model.kernel
     weights = model.basis(torch.float64).points, model.coefficients, model.bias

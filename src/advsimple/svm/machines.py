@@ -9,7 +9,7 @@ from torch import Tensor
 from advsimple.errors import InputError
 from advsimple.kernels.base import Kernel
 from advsimple.kernels.polynomial import Linear
-from advsimple.models.banks import KernelBank
+from advsimple.models.expansions import KernelExpansion
 from advsimple.models.kernel import KernelClassifier
 from advsimple.models.linear import LinearClassifier
 from advsimple.models.multiclass import OneVsRest
@@ -66,7 +66,7 @@ def classifier(
         if len(solutions) == 1:
             model = KernelClassifier(kernel, points, beta[:, 0], bias[0])
         else:
-            model = OneVsRest(KernelBank(kernel, points, beta, bias))
+            model = OneVsRest(KernelExpansion(kernel, points, beta, bias))
     model.report = summary(solutions) | facts
     return model.eval()
 

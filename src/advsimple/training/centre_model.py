@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from advsimple.data.dataset import Examples
 from advsimple.kernels import RBF
-from advsimple.models.banks import KernelBank
+from advsimple.models.expansions import KernelExpansion
 from advsimple.models.kernel import KernelClassifier
 from advsimple.models.multiclass import OneVsRest
 
@@ -77,7 +77,9 @@ class Centres(nn.Module):
         if examples.positive:
             return KernelClassifier(RBF(sigma), centres, weights * self.labels, 0.0)
         by_class = weights[:, None] * nn.functional.one_hot(self.labels)
-        return OneVsRest(KernelBank(RBF(sigma), centres, by_class, torch.zeros_like(by_class[0])))
+        return OneVsRest(
+            KernelExpansion(RBF(sigma), centres, by_class, torch.zeros_like(by_class[0]))
+        )
 
 
 def floored(logits: Tensor) -> Tensor:

@@ -16,8 +16,8 @@ from advsimple.errors import InputError
 from advsimple.kernels.base import Kernel
 from advsimple.kernels.polynomial import Linear, Polynomial
 from advsimple.kernels.radial import RBF
-from advsimple.models.banks import Bank, KernelBank, LinearBank
 from advsimple.models.base import ClosedForm, Referee
+from advsimple.models.expansions import Expansion, KernelExpansion, LinearExpansion
 from advsimple.models.multiclass import OneVsOne, OneVsRest
 from advsimple.models.rounding import LinearRounding, Rounding, rounding_of
 
@@ -114,7 +114,7 @@ def _advice(estimator: Any) -> str:
 
 def _own_model(estimator: Any) -> ClosedForm:
     model = copy.copy(estimator.model_)
-    model.referee = _Predict(estimator, rounding_of(getattr(model, "bank", model)))
+    model.referee = _Predict(estimator, rounding_of(getattr(model, "expansion", model)))
     return model
 
 
@@ -122,8 +122,8 @@ def _linear_model(estimator: Any) -> ClosedForm:
     weight = torch.tensor(_dense(estimator.coef_)).T
     # Without an intercept, LinearSVC holds a single 0.
     bias = torch.tensor(np.broadcast_to(estimator.intercept_, weight.shape[1:]))
-    bank = LinearBank(weight, bias)
-    model = bank.combination(torch.ones(1)) if len(bias) == 1 else OneVsRest(bank)
+    expansion = LinearExpansion(weight, bias)
+    model = expansion.combination(torch.ones(1)) if len(bias) == 1 else OneVsRest(expansion)
     # A fit to float32 data may predict in float32.
     model.referee = _Predict(estimator, LinearRounding(weight, bias, weight.dtype))
     return model
@@ -142,14 +142,14 @@ def _libsvm_model(estimator: Any) -> ClosedForm:
             vectors = slice(ends[own], ends[own + 1])
             coefficients[vectors, pair] = dual[row, vectors]
     centres, bias = (_dense(part) for part in (estimator.support_vectors_, estimator.intercept_))
-    sums = KernelBank(kernel, torch.tensor(centres), coefficients, torch.tensor(bias))
-    bank: Bank = sums
+    sums = KernelExpansion(kernel, torch.tensor(centres), coefficients, torch.tensor(bias))
+    expansion: Expansion = sums
     if kernel == Linear():
-        bank = LinearBank(sums.centres.T @ sums.coefficients, sums.bias)
+        expansion = LinearExpansion(sums.centres.T @ sums.coefficients, sums.bias)
     model: ClosedForm = (
-        OneVsOne(bank, bool(estimator.break_ties))
+        OneVsOne(expansion, bool(estimator.break_ties))
         if classes > 2
-        else bank.combination(torch.ones(1))
+        else expansion.combination(torch.ones(1))
     )
     model.referee = _Predict(estimator, rounding_of(sums))
     return model

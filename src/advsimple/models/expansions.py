@@ -1,4 +1,4 @@
-"""Several binary classifiers that weigh the same terms, and so are scored in one pass."""
+"""Basis expansions with several outputs: binary classifiers that share their terms."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from advsimple.models.radial_terms import RadialTerms
 from advsimple.runtime.speed import row_products
 
 
-class Bank(Storable):
+class Expansion(Storable):
     """Member p scores terms(x) . coefficients[:, p] + bias[p]. Shapes: (M, P) and (P,)."""
 
     coefficients: Tensor
@@ -56,7 +56,7 @@ class Bank(Storable):
         raise NotImplementedError
 
 
-class LinearBank(Bank):
+class LinearExpansion(Expansion):
     kind = "linear"
 
     def __init__(self, coefficients: Tensor, bias: Tensor) -> None:
@@ -72,7 +72,7 @@ class LinearBank(Bank):
         return LinearClassifier(coefficients, bias)
 
 
-class FeatureBank(Bank):
+class FeatureExpansion(Expansion):
     """Its coefficients are the amplitudes of the cosines."""
 
     kind = "features"
@@ -98,7 +98,7 @@ class FeatureBank(Bank):
         return FeatureClassifier(self.frequencies, self.phases, weight, bias)
 
 
-class KernelBank(Bank):
+class KernelExpansion(Expansion):
     kind = "kernel"
     centres: Tensor
 
@@ -112,7 +112,7 @@ class KernelBank(Bank):
         return {"kernel": self.kernel.describe()}
 
     @classmethod
-    def restore(cls, description: dict[str, Any], state: dict[str, Tensor]) -> "KernelBank":
+    def restore(cls, description: dict[str, Any], state: dict[str, Tensor]) -> "KernelExpansion":
         return cls(build_kernel(description["kernel"]), **state)
 
     def extra_repr(self) -> str:
@@ -146,10 +146,12 @@ class KernelBank(Bank):
         return KernelClassifier(self.kernel, self.centres, coefficients, bias)
 
 
-BANKS: dict[str, type[Bank]] = {kind.kind: kind for kind in (LinearBank, FeatureBank, KernelBank)}
+EXPANSIONS: dict[str, type[Expansion]] = {
+    kind.kind: kind for kind in (LinearExpansion, FeatureExpansion, KernelExpansion)
+}
 
 
-def bank_of(members: Sequence[Any]) -> Bank:
+def merge(members: Sequence[Any]) -> Expansion:
     """Merge classifiers of one kind, or constant ones, keeping each shared term once."""
     varying = [member for member in members if not _is_constant(member)] or list(members)
     first = varying[0]
@@ -162,11 +164,11 @@ def bank_of(members: Sequence[Any]) -> Bank:
         )
     bias = torch.stack([member.bias.double() for member in members])
     if isinstance(first, LinearClassifier):
-        return LinearBank(torch.stack([member.weight for member in members], 1), bias)
+        return LinearExpansion(torch.stack([member.weight for member in members], 1), bias)
     terms, coefficients = _union([None if _is_constant(m) else _terms(m) for m in members])
     if isinstance(first, KernelClassifier):
-        return KernelBank(first.kernel, terms, coefficients, bias)
-    return FeatureBank(terms[:, :-1].contiguous(), terms[:, -1].clone(), coefficients, bias)
+        return KernelExpansion(first.kernel, terms, coefficients, bias)
+    return FeatureExpansion(terms[:, :-1].contiguous(), terms[:, -1].clone(), coefficients, bias)
 
 
 def _is_constant(model: Any) -> bool:
