@@ -57,9 +57,9 @@ def test_the_surrogate_of_positive_sums_is_their_log():
 
 
 @pytest.mark.parametrize("rule", [OneVsRest, OneVsOne])
-def test_the_surrogate_keeps_the_winner_and_the_log_odds_of_its_duels(rule):
+def test_the_surrogate_keeps_the_winner_and_the_log_odds_of_its_pairs(rule):
     model = rule([random_kernel_model(RBF(0.2), 4, seed=s, bias=s * 1e-4) for s in range(3)])
-    winner, _, lead = model.contest(X)
+    winner, _, lead = model.top_two(X)
     scores, outright = model.surrogate_scores(X), (lead > 0).nonzero()[:, 0].tolist()
     assert torch.equal(scores.argmax(1), winner) and outright
     for row in outright:

@@ -16,6 +16,8 @@ from advsimple.runtime.speed import row_products
 
 @dataclass(frozen=True)
 class Linear(Kernel):
+    """The kernel x.x', of the thesis's Table 4.1."""
+
     title = "Linear"
     formula = ("x . x'", r"x^\top x'")
 
@@ -31,7 +33,13 @@ class Linear(Kernel):
 
 @dataclass(frozen=True)
 class Polynomial(Kernel):
-    """k = (gamma x.x' + offset)^degree. The defaults of gamma and offset give Table 4.1's."""
+    """The kernel (gamma x.x' + offset)^degree. The defaults give the thesis's, in Table 4.1.
+
+    Args:
+        degree: A positive whole number.
+        gamma: A positive scale.
+        offset: scikit-learn's `coef0`.
+    """
 
     degree: int = 2
     gamma: float = 1.0

@@ -46,6 +46,12 @@ class Radial(Kernel):
 
 @dataclass(frozen=True)
 class RBF(Radial):
+    """The Gaussian kernel exp(-|x - x'|^2 / sigma^2), of the thesis's Table 4.1.
+
+    Args:
+        sigma: The bandwidth. scikit-learn's gamma is 1 / sigma^2.
+    """
+
     power = 2
     title = "RBF"
     formula = ("exp(-norm(x - x')^2 / sigma^2)", r"\exp(-\|x - x'\|_2^2 / \sigma^2)")
@@ -59,6 +65,12 @@ class RBF(Radial):
 
 @dataclass(frozen=True)
 class Laplace(Radial):
+    """The kernel exp(-|x - x'| / sigma) in the L2 norm, of the thesis's Table 4.1.
+
+    Args:
+        sigma: The bandwidth.
+    """
+
     power = 1
     title = "Laplace"
     formula = ("exp(-norm(x - x') / sigma)", r"\exp(-\|x - x'\|_2 / \sigma)")

@@ -13,13 +13,13 @@ from advsimple.attacks.threat import Threat
 from advsimple.attacks.victim import device_of
 from advsimple.errors import InputError
 from advsimple.kernels.base import tiles
-from advsimple.margins.certificates.claim import Certificate, Claim, Duel
+from advsimple.margins.certificates.base import Boundary, Certificate, Query
 from advsimple.margins.certificates.convex import Convex
 from advsimple.margins.certificates.curvature import Curvature
 from advsimple.margins.certificates.exact import Exact
 from advsimple.margins.certificates.first_order import FirstOrder
 from advsimple.margins.certificates.geometric import Geometric
-from advsimple.margins.pairwise import binary_duel, class_duels
+from advsimple.margins.pairwise import binary_boundary, class_boundaries
 from advsimple.models.multiclass import Multiclass
 from advsimple.models.scikit.convert import from_sklearn, is_estimator
 from advsimple.runtime.block_sizes import shrinking, sizes_on
@@ -40,9 +40,18 @@ class NoCertificate(UserWarning):
 
 
 def certify(model: Any, x: Any, norm: str = "l2", box: bool = True) -> Tensor:
-    """Return, for each example, the largest radius that we can prove; 0 where we can prove none.
+    """Return, for each example, a radius within which the prediction provably stays the same.
 
-    No point within that distance gets another prediction; with `box`, none in [0, 1].
+    It is the best of the thesis's Theorem 4.4.4 and the bounds proven in docs/certificates.md.
+
+    Args:
+        model: A linear, kernel or random-features model, ours or scikit-learn's.
+        x: Images (N, C, H, W), or flat data (N, d).
+        norm: "l2" or "linf".
+        box: Whether `x` and its perturbations lie in [0, 1].
+
+    Returns:
+        The radii (N,), in float64; 0 where none can be proven.
     """
     if is_estimator(model):
         converted = from_sklearn(model)
@@ -90,26 +99,26 @@ def _binary(
     model: Any, images: Tensor, threat: Threat, size: int, weight_norm: float | None
 ) -> dict[str, Tensor]:
     progress = Progress("certifying")
-    duel = binary_duel(model, threat, weight_norm)
-    if duel is None or not (provers := _provers(duel)):
+    boundary = binary_boundary(model, threat, weight_norm)
+    if boundary is None or not (bounds := _applicable(boundary)):
         return {}
-    device, blocks = device_of(duel.model, images.device), []
+    device, blocks = device_of(boundary.model, images.device), []
     for rows in tiles(0, len(images), size):
-        claim = Claim(duel, images[rows].to(device, torch.float64))
-        blocks.append(dict(_prove(provers, claim)))
+        query = Query(boundary, images[rows].to(device, torch.float64))
+        blocks.append(dict(_prove(bounds, query)))
         progress.report(f"{rows.stop} of {len(images)} images")
-    return {name: torch.cat([block[name] for block in blocks]) for name in provers}
+    return {name: torch.cat([block[name] for block in blocks]) for name in bounds}
 
 
 def _pairwise(model: Multiclass, images: Tensor, threat: Threat, size: int) -> dict[str, Tensor]:
     """Return the radius within which each image's class beats every rival."""
-    duel_of = class_duels(model, threat)
-    if duel_of is None:
+    boundary_of = class_boundaries(model, threat)
+    if boundary_of is None:
         return {}
     progress = Progress("certifying")
-    blocks = [model.contest(x.double()) for x in images.split(size)]
-    winner, runner_up, lead = (torch.cat(parts) for parts in zip(*blocks, strict=True))
-    radius = torch.where(lead > 0, torch.inf, torch.zeros_like(lead))
+    blocks = [model.top_two(x.double()) for x in images.split(size)]
+    winner, runner_up, margin = (torch.cat(parts) for parts in zip(*blocks, strict=True))
+    radius = torch.where(margin > 0, torch.inf, torch.zeros_like(margin))
     pairs = list(itertools.combinations(range(model.classes), 2))
     # The runner-up goes first. It usually sets the radius, which rough bounds on the rest exceed.
     for nearest, (first, second) in itertools.product((True, False), pairs):
@@ -117,16 +126,16 @@ def _pairwise(model: Multiclass, images: Tensor, threat: Threat, size: int) -> d
         involved = ((rival >= 0) & ((rival == runner_up) == nearest) & (radius > 0)).nonzero()[:, 0]
         if not len(involved):
             continue
-        duel = duel_of(first, second)
-        if not (provers := _provers(duel)):
+        boundary = boundary_of(first, second)
+        if not (bounds := _applicable(boundary)):
             return {}
         for rows in involved.split(size):
             sign = torch.where(winner[rows] == first, 1, -1).to(radius)
-            claim = Claim(duel, images[rows].double(), sign, enough=radius[rows])
-            best = torch.stack([proven for _, proven in _prove(provers, claim)]).amax(0)
+            query = Query(boundary, images[rows].double(), sign, enough=radius[rows])
+            best = torch.stack([proven for _, proven in _prove(bounds, query)]).amax(0)
             radius[rows] = best.minimum(radius[rows])
         progress.report(f"class {first} against class {second}, pass {2 - nearest} of 2")
-    if undecided := int((lead < 0).sum()):
+    if undecided := int((margin < 0).sum()):
         warnings.warn(
             f"For {undecided} of {len(images)} examples no class beats all the others. Such a "
             "vote has no certificate, so their radius is 0.",
@@ -136,14 +145,16 @@ def _pairwise(model: Multiclass, images: Tensor, threat: Threat, size: int) -> d
     return {"pairwise": radius}
 
 
-def _provers(duel: Duel) -> dict[str, Certificate]:
-    return {name: kind(duel) for name, kind in CERTIFICATES.items() if kind.applies(duel.model)}
+def _applicable(boundary: Boundary) -> dict[str, Certificate]:
+    return {
+        name: kind(boundary) for name, kind in CERTIFICATES.items() if kind.applies(boundary.model)
+    }
 
 
-def _prove(provers: dict[str, Certificate], claim: Claim) -> Iterator[tuple[str, Tensor]]:
-    known = torch.zeros_like(claim.lead)
-    for name, prover in provers.items():
+def _prove(bounds: dict[str, Certificate], query: Query) -> Iterator[tuple[str, Tensor]]:
+    known = torch.zeros_like(query.margin)
+    for name, bound in bounds.items():
         # A bound that overflowed proves nothing.
-        radius = prover.radius(claim, known).nan_to_num(0, torch.inf) * (1 - claim.duel.slack)
+        radius = bound.radius(query, known).nan_to_num(0, torch.inf) * (1 - query.boundary.slack)
         known = known.maximum(radius)
         yield name, radius

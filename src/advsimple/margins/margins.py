@@ -12,13 +12,31 @@ _MOST_STEPS, _STEPS_TO_BOUNDARY, _BISECTIONS = 200, 4, 10
 
 
 def functional_margin(model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
-    """Return y f(x), Equation 4.4.1."""
+    """Return y f(x), the functional margin of the thesis's Equation 4.4.1.
+
+    Args:
+        model: A binary classifier, whose score f is positive for the label +1.
+        x: Examples, (N, ...).
+        y: Their labels, -1 and +1.
+
+    Returns:
+        The margins (N,), in float64, negative where an example is misclassified.
+    """
     with evaluation_mode(model):
         return Victim(model, x.shape[1:]).scores(x.flatten(1)).double() * y
 
 
 def geometric_margin(model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
-    """Return y f(x) / |w|, Equation 4.4.3."""
+    """Return y f(x) / |w|, the geometric margin of the thesis's Equation 4.4.3.
+
+    Args:
+        model: A binary classifier, whose score f is positive for the label +1.
+        x: Examples, (N, ...).
+        y: Their labels, -1 and +1.
+
+    Returns:
+        The margins (N,), in float64, negative where an example is misclassified.
+    """
     return functional_margin(model, x, y) / weight_norms(model, x)
 
 
@@ -34,9 +52,20 @@ def weight_norms(model: nn.Module, x: Tensor) -> Tensor:
 
 
 def data_margin(model: nn.Module, x: Tensor, y: Tensor, box: bool = True) -> Tensor:
-    """Return Equation 4.4.5 as Figure 4.5.1 approximates it: PGD stopped early, then bisection.
+    """Return the L2 distance to the decision boundary, the thesis's Equation 4.4.5.
 
-    It bounds the true margin's size from above, and is infinite where no label flips.
+    As in Figure 4.5.1, it is found by PGD stopped early, then bisection. That bounds the distance
+    from above, and `certify` bounds it from below.
+
+    Args:
+        model: A binary classifier, whose score f is positive for the label +1.
+        x: Examples, (N, ...).
+        y: Their labels, -1 and +1.
+        box: Whether the search stays in [0, 1].
+
+    Returns:
+        The margins (N,), in float64, negative where an example is misclassified. They are
+        infinite where no label flips.
     """
     victim, threat, origin = Victim(model, x.shape[1:]), Threat("l2", box), x.flatten(1)
     with evaluation_mode(model), torch.no_grad():

@@ -1,4 +1,4 @@
-"""The binary comparisons behind a model's predictions, with the rounding of each."""
+"""A model's decision boundaries, one for each pair of classes, with their rounding errors."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from advsimple.attacks.threat import Threat
-from advsimple.margins.certificates.claim import Duel, ErrorBound
+from advsimple.margins.certificates.base import Boundary, ErrorBound
 from advsimple.models.kernel import KernelClassifier
 from advsimple.models.linear import LinearClassifier
 from advsimple.models.multiclass import Multiclass, OneVsOne, OneVsRest
@@ -15,7 +15,7 @@ from advsimple.models.protocols import HasLinearForm
 from advsimple.models.rounding import LinearRounding, RadialRounding, Rounding, rounding_of
 
 
-def binary_duel(model: Any, threat: Threat, weight_norm: float | None) -> Duel | None:
+def binary_boundary(model: Any, threat: Threat, weight_norm: float | None) -> Boundary | None:
     """Return None for a model of which we know no formula."""
     if type(model) is KernelClassifier and not len(model.centres):
         model = LinearClassifier(model.centres.new_zeros(model.pixels), model.bias)
@@ -24,18 +24,18 @@ def binary_duel(model: Any, threat: Threat, weight_norm: float | None) -> Duel |
         log_error = None
         if isinstance(rounding, RadialRounding) and not model.bias and model.referee is None:
             log_error = rounding.log_sum
-        return Duel(model, threat, _error(rounding, model.referee, [0]), log_error, weight_norm)
+        return Boundary(model, threat, _error(rounding, model.referee, [0]), log_error, weight_norm)
     if not isinstance(model, HasLinearForm) or isinstance(model, LinearClassifier):
         return None
     # Someone else's linear model may compute in float32, or in its weights' coarser dtype.
     weight, bias = model.linear_form()
     dtype = max(weight.dtype, torch.float32, key=lambda kind: torch.finfo(kind).eps)
     ours = LinearClassifier(weight, float(bias))
-    return Duel(ours, threat, _error(LinearRounding(ours.weight, ours.bias, dtype), None, [0]))
+    return Boundary(ours, threat, _error(LinearRounding(ours.weight, ours.bias, dtype), None, [0]))
 
 
-def class_duels(model: Multiclass, threat: Threat) -> Callable[[int, int], Duel] | None:
-    """Return a function from two classes to the duel that is positive where the first wins."""
+def class_boundaries(model: Multiclass, threat: Threat) -> Callable[[int, int], Boundary] | None:
+    """Return a function from two classes to the boundary that is positive where the first wins."""
     expansion: Any = model.expansion
     rounding = rounding_of(expansion)
     if rounding is None or type(model) not in (OneVsRest, OneVsOne):
@@ -47,15 +47,15 @@ def class_duels(model: Multiclass, threat: Threat) -> Callable[[int, int], Duel]
         if own_sums and isinstance(model, OneVsRest) and model.referee is None:
             log_error = rounding.log_sum
 
-    def duel(first: int, second: int) -> Duel:
+    def boundary(first: int, second: int) -> Boundary:
         weights, norm = model.member_weights(first, second), None
         if gram is not None and isinstance(rounding, RadialRounding):
             unsure = (weights.abs() @ rounding.squared_norm().sqrt()).square()
             norm = float((weights @ gram @ weights + unsure).sqrt())
         error = _error(rounding, model.referee, weights.nonzero()[:, 0].tolist())
-        return Duel(expansion.combination(weights), threat, error, log_error, norm)
+        return Boundary(expansion.combination(weights), threat, error, log_error, norm)
 
-    return duel
+    return boundary
 
 
 def _error(rounding: Rounding, referee: Any, members: list[int]) -> ErrorBound:

@@ -64,10 +64,10 @@ class Multiclass(ClosedForm):
         raise NotImplementedError
 
     def _surrogate(self, terms: RadialTerms) -> Tensor:
-        """Score the winner 0, and each other class by the log-odds of a duel that it loses."""
+        """Score the winner 0, and each other class by the log-odds of a pair that it loses."""
         raise NotImplementedError
 
-    def contest(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def top_two(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Return the winner, the runner-up, and the winner's narrowest lead over any class."""
         members = self._members(x)
         winner, runner_up = self._rule(members).topk(2).indices.T
@@ -114,7 +114,13 @@ class Multiclass(ClosedForm):
 
 
 class OneVsRest(Multiclass):
-    """Member k scores class k."""
+    """A classifier with one binary model for each class, of which the highest score wins.
+
+    Args:
+        members: K linear models, K on random features, or K on one kernel. Member k scores class k.
+
+    Calling it on N examples returns their scores, (N, K).
+    """
 
     kind = "one_vs_rest"
 
@@ -154,7 +160,7 @@ class OneVsOne(Multiclass):
 
     Level votes go to the lowest class or, with `break_ties`, to the largest sum of leads.
     Votes have no gradient, so the winner scores 0, and each other class minus the margin of a
-    duel that it has to overturn: that with the winner if it lost that, or else its narrowest loss.
+    vote that it has to overturn: that against the winner if it lost it, or else its narrowest loss.
     """
 
     kind = "one_vs_one"
@@ -194,7 +200,7 @@ class OneVsOne(Multiclass):
     def _vote(self, members: Tensor, margins: Tensor) -> Tensor:
         """Elect by the members' scores, and score the losers by `margins`, of the same signs."""
         table, rows = self._table(members), torch.arange(len(members), device=members.device)
-        # A level duel goes to the higher class.
+        # A tied pair votes for the higher class.
         loses = (table < 0) | (table == 0).triu(1)
         votes = -loses.sum(2).double()
         if self.break_ties:

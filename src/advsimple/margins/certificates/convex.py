@@ -8,7 +8,7 @@ from torch import Tensor
 
 from advsimple.attacks.threat import Threat, fill_level
 from advsimple.kernels.radial import RBF
-from advsimple.margins.certificates.claim import Certificate, Claim
+from advsimple.margins.certificates.base import Certificate, Query
 from advsimple.margins.certificates.mixtures import best_linf_mixtures, best_mixtures, rival_terms
 from advsimple.runtime.block_sizes import sizes_for
 
@@ -54,18 +54,18 @@ class Convex(Certificate):
     def applies(model: Any) -> bool:
         return type(getattr(model, "kernel", None)) is RBF
 
-    def radius(self, claim: Claim, known: Tensor) -> Tensor:
+    def radius(self, query: Query, known: Tensor) -> Tensor:
         radius = torch.zeros_like(known)
-        size = max(1, sizes_for(claim.x).elements // (_OWN_CENTRES * claim.x.shape[1]))
+        size = max(1, sizes_for(query.x).elements // (_OWN_CENTRES * query.x.shape[1]))
         for sign in (1, -1):
-            wanted = (claim.sign == sign) & (known < claim.enough)
-            if wanted.any() and (self.duel.model.coefficients * sign > 0).any():
+            wanted = (query.sign == sign) & (known < query.enough)
+            if wanted.any() and (self.boundary.model.coefficients * sign > 0).any():
                 for rows in wanted.nonzero()[:, 0].split(size):
-                    radius[rows] = self._block_radius(claim, rows, sign, known[rows])
+                    radius[rows] = self._block_radius(query, rows, sign, known[rows])
         return radius
 
-    def _block_radius(self, claim: Claim, rows: Tensor, sign: int, known: Tensor) -> Tensor:
-        duel, model, x = self.duel, self.duel.model, claim.x[rows]
+    def _block_radius(self, query: Query, rows: Tensor, sign: int, known: Tensor) -> Tensor:
+        boundary, model, x = self.boundary, self.boundary.model, query.x[rows]
         basis, width = model.basis(torch.float64), model.kernel.sigma**2
         positives = int((model.coefficients > 0).sum())
         own, rivals = (slice(0, positives), slice(positives, None))[::sign]
@@ -74,34 +74,36 @@ class Convex(Certificate):
         # The first bound: one distribution, the softmax, against every rival, over a whole L2 ball.
         own_sum = logits[:, own].logsumexp(1, keepdim=True)
         mean = logits[:, own].softmax(1) @ basis.points[own]
-        squares = (duel.rounding.among_centres - basis.exponents(mean, rivals)).clamp(min=0) * width
+        squares = (boundary.rounding.among_centres - basis.exponents(mean, rivals)).clamp(
+            min=0
+        ) * width
 
         def slope(length: Tensor) -> Tensor:
-            return 2 / width * (length + duel.stretch * duel.rounding.mean)
+            return 2 / width * (length + boundary.stretch * boundary.rounding.mean)
 
-        against, error = self._allowances(x, claim.limit[rows], sign)
-        away = torch.linalg.vector_norm(mean - x, 2 if duel.threat.norm == "l2" else 1, 1, True)
+        against, error = self._allowances(x, query.limit[rows], sign)
+        away = torch.linalg.vector_norm(mean - x, 2 if boundary.threat.norm == "l2" else 1, 1, True)
         bias = [
             against.log() - own_sum,
             slope(away),
-            torch.full_like(away, duel.stretch**2 / width),
+            torch.full_like(away, boundary.stretch**2 / width),
         ]
         shares = _Shares(
             logits[:, rivals] - own_sum,
-            slope(duel.stretch * squares.sqrt()),
+            slope(boundary.stretch * squares.sqrt()),
             torch.cat(bias, 1),
             error,
-            claim.limit[rows, None],
+            query.limit[rows, None],
         )
         radius = shares.largest_safe()
 
         # The rest is costly, so it is skipped where the first bound is far too low, or enough.
-        hope = 0.3 if duel.threat.norm == "l2" else 0.1
-        open_ = ((radius > hope * known) & (radius < claim.enough[rows])).nonzero()[:, 0]
+        hope = 0.3 if boundary.threat.norm == "l2" else 0.1
+        open_ = ((radius > hope * known) & (radius < query.enough[rows])).nonzero()[:, 0]
         if not (len(open_) and squares.numel()):
             return radius
         shares, start = shares[open_], radius[open_]
-        if duel.threat.norm == "linf":
+        if boundary.threat.norm == "linf":
             shares.slopes = slope(torch.cdist(mean[open_], basis.points[rivals], p=1))
             start = shares.largest_safe()
         sides = [(logits[open_, side], basis.points[side]) for side in (own, rivals)]
@@ -110,11 +112,11 @@ class Convex(Certificate):
 
     def _allowances(self, x: Tensor, limit: Tensor, sign: int) -> tuple[Tensor, Tensor]:
         """Return the bias against `sign` with its rounding, and a log share's error, (N, 1)."""
-        duel, distance = self.duel, limit * self.duel.stretch
-        error = _OWN_ERRORS * duel.rounding.log_sum(x, distance)[:, None]
-        if duel.log_error is not None:
-            return torch.zeros_like(error), error + 2 * duel.log_error(x, distance)[:, None]
-        return (duel.error(x, distance) - sign * float(duel.model.bias)).clamp(min=0)[
+        boundary, distance = self.boundary, limit * self.boundary.stretch
+        error = _OWN_ERRORS * boundary.rounding.log_sum(x, distance)[:, None]
+        if boundary.log_error is not None:
+            return torch.zeros_like(error), error + 2 * boundary.log_error(x, distance)[:, None]
+        return (boundary.error(x, distance) - sign * float(boundary.model.bias)).clamp(min=0)[
             :, None
         ], error
 
@@ -130,7 +132,7 @@ class Convex(Certificate):
 
         A side is its centres' logits (N, M) and the centres.
         """
-        threat, pull, x = self.duel.threat, 2 / self.duel.model.kernel.sigma**2, x[:, None]
+        threat, pull, x = self.boundary.threat, 2 / self.boundary.model.kernel.sigma**2, x[:, None]
         own_logits, index = own_side[0].topk(min(_OWN_CENTRES, len(own_side[1])))
         own = own_side[1][index].sub_(x)
         threats = shares.offsets + shares.slopes * radius[:, None]

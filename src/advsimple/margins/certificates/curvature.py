@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from advsimple.kernels.polynomial import Linear, Polynomial
-from advsimple.margins.certificates.claim import Certificate, Claim, Duel, first_failure
+from advsimple.margins.certificates.base import Boundary, Certificate, Query, first_failure
 from advsimple.models.features import FeatureClassifier
 from advsimple.models.rounding import gamma, lengths
 
@@ -19,11 +19,11 @@ class Curvature(Certificate):
         low_degree = type(kernel) is Linear or (type(kernel) is Polynomial and kernel.degree <= 2)
         return low_degree or isinstance(model, FeatureClassifier)
 
-    def __init__(self, duel: Duel) -> None:
-        super().__init__(duel)
+    def __init__(self, boundary: Boundary) -> None:
+        super().__init__(boundary)
         # How fast the score can bend downwards and upwards.
         self._down = self._up = 0.0
-        model = duel.model
+        model = boundary.model
         if isinstance(model, FeatureClassifier):
             self._down = self._up = _bends(model.frequencies.double(), model.amplitudes.abs())[1]
         elif model.is_quadratic:
@@ -32,14 +32,16 @@ class Curvature(Certificate):
             hessian = 2 * model.quadratic_form()[0] if len(centres) > model.pixels else None
             self._down, self._up = _bends(centres, weights, hessian)
 
-    def radius(self, claim: Claim, known: Tensor) -> Tensor:
-        bend = claim.x.new_tensor([self._down, self._up])[(claim.sign < 0).long()]
-        bend = bend * self.duel.stretch**2 / 2 * (1 + self.duel.slack)
-        limit = claim.reach.radius(claim.lead).fmin((claim.lead / bend).sqrt()).fmin(claim.limit)
-        lead = (claim.lead - claim.allowance(limit))[:, None]
+    def radius(self, query: Query, known: Tensor) -> Tensor:
+        bend = query.x.new_tensor([self._down, self._up])[(query.sign < 0).long()]
+        bend = bend * self.boundary.stretch**2 / 2 * (1 + self.boundary.slack)
+        limit = (
+            query.support.radius(query.margin).fmin((query.margin / bend).sqrt()).fmin(query.limit)
+        )
+        margin = (query.margin - query.allowance(limit))[:, None]
 
         def bound(inner: Tensor, outer: Tensor) -> Tensor:
-            return lead - claim.fall(outer) - bend[:, None] * outer.square()
+            return margin - query.fall(outer) - bend[:, None] * outer.square()
 
         return first_failure(bound, limit)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
-from advsimple.margins.certificates.claim import Certificate, Claim
+from advsimple.margins.certificates.base import Certificate, Query
 from advsimple.models.linear import LinearClassifier
 
 
@@ -13,6 +13,8 @@ class Exact(Certificate):
     def applies(model: Any) -> bool:
         return isinstance(model, LinearClassifier)
 
-    def radius(self, claim: Claim, known: Tensor) -> Tensor:
+    def radius(self, query: Query, known: Tensor) -> Tensor:
         # Rounding grows with the radius, so it is bounded at the radius that ignores it.
-        return claim.reach.radius(claim.lead - claim.allowance(claim.reach.radius(claim.lead)))
+        return query.support.radius(
+            query.margin - query.allowance(query.support.radius(query.margin))
+        )

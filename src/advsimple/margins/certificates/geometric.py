@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from advsimple.kernels.radial import RBF, Laplace
-from advsimple.margins.certificates.claim import Certificate, Claim
+from advsimple.margins.certificates.base import Certificate, Query
 
 
 class Geometric(Certificate):
@@ -14,8 +14,8 @@ class Geometric(Certificate):
     def applies(model: Any) -> bool:
         return type(getattr(model, "kernel", None)) in (RBF, Laplace)
 
-    def radius(self, claim: Claim, known: Tensor) -> Tensor:
-        duel, lead = self.duel, claim.lead - claim.allowance(claim.limit)
-        margin = lead.clamp(min=0) / math.sqrt(duel.squared_norm)
-        radius = duel.model.kernel.data_distance(margin) / duel.stretch
-        return radius if duel.threat.box else radius.minimum(claim.limit)
+    def radius(self, query: Query, known: Tensor) -> Tensor:
+        boundary, margin = self.boundary, query.margin - query.allowance(query.limit)
+        margin = margin.clamp(min=0) / math.sqrt(boundary.squared_norm)
+        radius = boundary.model.kernel.data_distance(margin) / boundary.stretch
+        return radius if boundary.threat.box else radius.minimum(query.limit)

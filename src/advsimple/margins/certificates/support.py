@@ -1,4 +1,4 @@
-"""How far a linear function can rise within a ball and the pixel box."""
+"""The support function of a ball cut by the pixel box: how far a linear function rises there."""
 
 import torch
 from torch import Tensor
@@ -6,7 +6,7 @@ from torch import Tensor
 from advsimple.attacks.threat import Threat, unit_scale
 
 
-class Reach:
+class SupportFunction:
     """h(r): the largest direction . D over changes D that `threat` allows at the radius r."""
 
     def __init__(self, threat: Threat, x: Tensor, direction: Tensor) -> None:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from advsimple.attacks.threat import Threat
-from advsimple.margins.certificates.reach import Reach
+from advsimple.margins.certificates.support import SupportFunction
 from advsimple.models.rounding import LOG_ROUNDINGS, RadialRounding, gamma, rounding_of
 
 _CELLS, _PASSES = 256, 3
@@ -20,8 +20,8 @@ ErrorBound = Callable[[Tensor, Tensor], Tensor]
 
 
 @dataclass
-class Duel:
-    """A binary model whose sign is a prediction, and the errors of the code that makes that.
+class Boundary:
+    """The decision boundary between two classes: a binary model, and the predictor's rounding.
 
     `error` bounds the error in the score. If the prediction only compares two sums of positive
     terms, `log_error` bounds the error in each one's log.
@@ -48,69 +48,73 @@ class Duel:
         return norm * norm * (1 + self.slack) + float(self.rounding.squared_norm())
 
 
-class Claim:
-    """That a duel's model has the given `sign` (N,) around each row of `x`; by default its own.
+class Query:
+    """How far from each row of `x` does the score keep `sign` (N,), by default its sign at `x`?
 
-    No radius above `enough` is of any use.
+    A certificate may stop once it has proven the radius `enough`.
     """
 
     def __init__(
-        self, duel: Duel, x: Tensor, sign: Tensor | None = None, enough: Tensor | None = None
+        self,
+        boundary: Boundary,
+        x: Tensor,
+        sign: Tensor | None = None,
+        enough: Tensor | None = None,
     ) -> None:
-        self.duel, self.x = duel, x
+        self.boundary, self.x = boundary, x
         self.enough = x.new_full((len(x),), math.inf) if enough is None else enough
-        score, self.gradient = duel.model.score_and_gradient(x)
+        score, self.gradient = boundary.model.score_and_gradient(x)
         self.sign = score.sign() if sign is None else sign
-        self.lead = self.sign * score
+        self.margin = self.sign * score
 
     @cached_property
     def limit(self) -> Tensor:
         """The largest radius worth a search. Without the box, it reaches well past all centres."""
-        duel, far = self.duel, torch.full_like(self.lead, 1e100)
-        if duel.threat.box:
+        boundary, far = self.boundary, torch.full_like(self.margin, 1e100)
+        if boundary.threat.box:
             far.fill_(math.sqrt(self.x.shape[1]))
-        elif isinstance(duel.rounding, RadialRounding):
-            arm = duel.rounding.from_origin(self.x) + duel.rounding.spread
-            far = 2 * arm + duel.model.kernel.sigma
-        return far / duel.stretch
+        elif isinstance(boundary.rounding, RadialRounding):
+            arm = boundary.rounding.from_origin(self.x) + boundary.rounding.spread
+            far = 2 * arm + boundary.model.kernel.sigma
+        return far / boundary.stretch
 
     @cached_property
-    def reach(self) -> Reach:
-        return Reach(self.duel.threat, self.x, -self.sign[:, None] * self.gradient)
+    def support(self) -> SupportFunction:
+        return SupportFunction(self.boundary.threat, self.x, -self.sign[:, None] * self.gradient)
 
     @cached_property
     def gradient_error(self) -> Tensor:
-        """(N, 1)."""
-        return self.duel.rounding.gradient(self.x)
+        """Bound the L2 norm of the gradient's error, (N, 1)."""
+        return self.boundary.rounding.gradient(self.x)
 
     @cached_property
     def score_error(self) -> Tensor:
-        return self.duel.rounding.score(self.x, torch.zeros_like(self.lead))[:, 0]
+        return self.boundary.rounding.score(self.x, torch.zeros_like(self.margin))[:, 0]
 
     def allowance(self, radius: Tensor) -> Tensor:
-        """Return how much of the lead rounding can take, anywhere within `radius`."""
-        distance = radius.minimum(self.limit) * self.duel.stretch
-        own = 2 * self.score_error + self.duel.slack * self.lead.abs()
-        return own + self.duel.error(self.x, distance)
+        """Return how much of the margin rounding can take, anywhere within `radius`."""
+        distance = radius.minimum(self.limit) * self.boundary.stretch
+        own = 2 * self.score_error + self.boundary.slack * self.margin.abs()
+        return own + self.boundary.error(self.x, distance)
 
     def fall(self, radii: Tensor) -> Tensor:
-        """Bound how far the exact tangent at `x` lowers the lead within `radii`, (N, k)."""
-        unsure = self.gradient_error * self.duel.stretch * radii
-        return (self.reach(radii) + unsure) * (1 + self.duel.slack)
+        """Bound how far the exact tangent at `x` lowers the margin within `radii`, (N, k)."""
+        unsure = self.gradient_error * self.boundary.stretch * radii
+        return (self.support(radii) + unsure) * (1 + self.boundary.slack)
 
 
 class Certificate(ABC):
-    """One way to prove claims about a duel. docs/certificates.md has the proofs."""
+    """A lower bound on the distance to a boundary. docs/certificates.md has the proofs."""
 
-    def __init__(self, duel: Duel) -> None:
-        self.duel = duel
+    def __init__(self, boundary: Boundary) -> None:
+        self.boundary = boundary
 
     @staticmethod
     @abstractmethod
     def applies(model: Any) -> bool: ...
 
     @abstractmethod
-    def radius(self, claim: Claim, known: Tensor) -> Tensor:
+    def radius(self, query: Query, known: Tensor) -> Tensor:
         """Return proven radii, (N,). Earlier certificates have proven `known`."""
 
 
