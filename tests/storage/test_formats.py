@@ -1,4 +1,4 @@
-"""The files in format_1/ were written once, and must open in every later release."""
+"""Earlier releases wrote the files in format_1/, which must open in every later one."""
 
 import json
 import math
@@ -24,7 +24,9 @@ READERS = {"rbf.safetensors": load_model, "measurements.parquet": read_frame}
 def test_stored_models_open_and_score_as_they_did(name, tmp_path):
     model = load_model(STORED / f"{name}.safetensors")
     assert not model.training
-    assert model(IMAGES).tolist() == pytest.approx(SCORES[name], abs=1e-4)
+    assert model(IMAGES).detach().numpy() == pytest.approx(
+        np.array(SCORES[name]), rel=1e-4, abs=1e-6
+    )
     save_model(model, tmp_path / "again")
     assert torch.equal(load_model(tmp_path / "again")(IMAGES), model(IMAGES))
 

@@ -11,6 +11,7 @@ from advsimple.models.kernel import KernelClassifier
 from advsimple.models.linear import LinearClassifier
 from advsimple.models.multiclass import OneVsOne, OneVsRest
 from advsimple.models.network import NetworkClassifier
+from advsimple.models.upgrade import upgraded
 from advsimple.storage.arrays import read_arrays
 
 _CLASSES = (
@@ -25,13 +26,19 @@ _KINDS: dict[str, type[Storable]] = {kind.kind: kind for kind in _CLASSES}
 
 
 def load_model(path: str | Path, *, run_factory: bool = False) -> Storable:
-    """Return the stored model, on the CPU and in eval mode.
+    """Open a model that `save_model` or the workflow stored, in this release or an earlier one.
 
-    A user's own module is rebuilt by the Python file that it names, and only with `run_factory`.
+    Args:
+        path: The safetensors file.
+        run_factory: Allow running the Python file that rebuilds a user's own network.
+
+    Returns:
+        The model, on the CPU and in eval mode.
     """
     arrays, header = read_arrays(path)
     if header.get("kind") not in _KINDS:
         raise InputError(f"{path} is an advsimple artifact, but not a model")
+    header = upgraded(header)
     factory = header["model"].get("origin", {}).get("factory")
     if factory and not run_factory:
         raise InputError(
