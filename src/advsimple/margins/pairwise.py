@@ -22,9 +22,11 @@ def binary_boundary(model: Any, threat: Threat, weight_norm: float | None) -> Bo
     rounding = rounding_of(model)
     if rounding is not None:
         log_error = None
-        if isinstance(rounding, RadialRounding) and not model.bias and model.referee is None:
+        if isinstance(rounding, RadialRounding) and not model.bias and model.reference is None:
             log_error = rounding.log_sum
-        return Boundary(model, threat, _error(rounding, model.referee, [0]), log_error, weight_norm)
+        return Boundary(
+            model, threat, _error(rounding, model.reference, [0]), log_error, weight_norm
+        )
     if not isinstance(model, HasLinearForm) or isinstance(model, LinearClassifier):
         return None
     # Someone else's linear model may compute in float32, or in its weights' coarser dtype.
@@ -44,7 +46,7 @@ def class_boundaries(model: Multiclass, threat: Threat) -> Callable[[int, int], 
     if isinstance(rounding, RadialRounding):
         gram = expansion.gram()
         own_sums = expansion.positive and bool((expansion.coefficients.count_nonzero(1) == 1).all())
-        if own_sums and isinstance(model, OneVsRest) and model.referee is None:
+        if own_sums and isinstance(model, OneVsRest) and model.reference is None:
             log_error = rounding.log_sum
 
     def boundary(first: int, second: int) -> Boundary:
@@ -52,19 +54,19 @@ def class_boundaries(model: Multiclass, threat: Threat) -> Callable[[int, int], 
         if gram is not None and isinstance(rounding, RadialRounding):
             unsure = (weights.abs() @ rounding.squared_norm().sqrt()).square()
             norm = float((weights @ gram @ weights + unsure).sqrt())
-        error = _error(rounding, model.referee, weights.nonzero()[:, 0].tolist())
+        error = _error(rounding, model.reference, weights.nonzero()[:, 0].tolist())
         return Boundary(expansion.combination(weights), threat, error, log_error, norm)
 
     return boundary
 
 
-def _error(rounding: Rounding, referee: Any, members: list[int]) -> ErrorBound:
-    """Bound the error of a sum of `members`, whether the model computes it or its referee."""
+def _error(rounding: Rounding, reference: Any, members: list[int]) -> ErrorBound:
+    """Bound the error of a sum of `members`, whether the model computes it or its reference."""
 
     def error(x: Tensor, distance: Tensor) -> Tensor:
         errors = rounding.score(x, distance)
-        if referee is not None:
-            errors = errors + referee.error(x, distance)
+        if reference is not None:
+            errors = errors + reference.error(x, distance)
         return errors[:, members].sum(1)
 
     return error

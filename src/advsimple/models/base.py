@@ -47,8 +47,8 @@ class Storable(nn.Module):
         return self._derived[name]
 
 
-class Referee(ABC):
-    """Other code for the same classifier, whose predictions a model has to match."""
+class Reference(ABC):
+    """The original implementation of a converted model, whose predictions that has to match."""
 
     @abstractmethod
     def predict(self, points: Tensor) -> Tensor:
@@ -56,10 +56,13 @@ class Referee(ABC):
 
     @abstractmethod
     def error(self, x: Tensor, distance: Tensor) -> Tensor:
-        """Bound its rounding and the model's, like `Rounding.score`."""
+        """Bound both implementations' rounding errors, (N, P), within `distance` (N,) of `x`."""
 
     def close_calls(self, points: Tensor, lead: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the rows whose `lead` rounding could overturn, and its classes for them."""
+        """Return the rows where rounding could change the winner, and the original's classes there.
+
+        `lead` (N,) is the winner's smallest margin over another class.
+        """
         error = self.error(points.double(), torch.zeros_like(lead)).amax(1)
         # A lead is a difference of up to two scores, and either side may err in both.
         rows = (~(lead > 4 * error)).nonzero()[:, 0]
@@ -74,7 +77,7 @@ class ClosedForm(Storable):
     """
 
     pixels: int
-    referee: Referee | None = None
+    reference: Reference | None = None
 
     def fast_scores(self, x: Tensor) -> Tensor:
         """Return float64 scores that are only as precise as the dtype of `x`, for searches."""
@@ -114,8 +117,8 @@ class AnalyticClassifier(ClosedForm):
         points = self._flatten(x)
         score = self.fast_scores(points.double())
         rounded = narrow(score.detach(), points.dtype)
-        if self.referee is not None:
-            rows, classes = self.referee.close_calls(points.detach(), score.detach().abs())
+        if self.reference is not None:
+            rows, classes = self.reference.close_calls(points.detach(), score.detach().abs())
             size = rounded[rows].abs().clamp(min=torch.finfo(points.dtype).tiny)
             rounded[rows] = torch.where(classes > 0, size, -size)
         return with_pullback(score, rounded, lambda upstream: upstream)

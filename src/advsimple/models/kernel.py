@@ -15,6 +15,15 @@ from advsimple.runtime.speed import row_products
 
 
 class KernelClassifier(AnalyticClassifier):
+    """A module from examples (N, ...) to the scores (N,) of the thesis's Equation 4.1.2.
+
+    Args:
+        kernel: The function k.
+        centres: The points z, (M, ...).
+        coefficients: Their weights alpha, (M,).
+        bias: The constant b.
+    """
+
     kind = "kernel"
     centres: Tensor
     coefficients: Tensor

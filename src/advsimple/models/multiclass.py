@@ -91,9 +91,9 @@ class Multiclass(ClosedForm):
         exact = scores.detach()
         top = exact.amax(1, keepdim=True)
         wins = exact == top
-        if self.referee is not None:
+        if self.reference is not None:
             clearance = self._narrowest(members.detach()).amax(1)
-            rows, winners = self.referee.close_calls(points.detach(), clearance)
+            rows, winners = self.reference.close_calls(points.detach(), clearance)
             wins[rows] = winners[:, None] == torch.arange(self.classes, device=winners.device)
         # Rounding must not let another class draw level with the winner.
         top = narrow(top, points.dtype)

@@ -63,7 +63,8 @@ class DualSolver:
             if violation < aim or stuck:
                 self._outputs.sample(self._beta)
                 # A few more rounds cost less than recomputing every output near the margin.
-                room = self._tolerance - 2 * self._outputs.doubt().max() - self._blur()
+                errors = self._outputs.error_bounds()
+                room = self._tolerance - 2 * errors.max() - self._final_rounding()
                 if not stuck and self._tolerance / 8 < room <= violation:
                     aim = AIM * room
                     continue
@@ -125,22 +126,22 @@ class DualSolver:
         """Return the violation, after recomputing each output whose error could hide one."""
         self._outputs.sample(self._beta)
         while True:
-            (_, rising, falling), doubt = self._residuals(), self._outputs.doubt()
-            highest, lowest = rising + doubt, falling - doubt
+            (_, rising, falling), errors = self._residuals(), self._outputs.error_bounds()
+            highest, lowest = rising + errors, falling - errors
             reach = np.maximum(highest - lowest.min(), highest.max() - lowest)
-            suspects = ((reach >= self._tolerance) & (doubt > 0)).nonzero()[0]
+            suspects = ((reach >= self._tolerance) & (errors > 0)).nonzero()[0]
             if not len(suspects):
-                return max(float(rising.max() - falling.min()), 0.0) + self._blur()
+                return max(float(rising.max() - falling.min()), 0.0) + self._final_rounding()
             self._outputs.recompute(self._beta, suspects)
 
-    def _blur(self) -> float:
+    def _final_rounding(self) -> float:
         """Return how much more the model, which adds in another order, may violate optimality."""
         return 4 * self._outputs.float64_rounding(self._beta)
 
     def _widen(self) -> None:
         if self.gram.points.dtype != torch.float64:
             self.gram.widen()
-            if not self._blur() < self._tolerance / 100:
+            if not self._final_rounding() < self._tolerance / 100:
                 # Rounding has sent the coefficients far astray.
                 self._beta[:] = 0
             self._outputs.recompute(self._beta, np.arange(len(self._y)))

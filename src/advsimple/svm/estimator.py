@@ -25,8 +25,22 @@ _ACCEPTED = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 class KernelSVC(ClassifierMixin, BaseEstimator):
     """A support vector classifier with the parameters of scikit-learn's `SVC`.
 
-    `kernel` may also be a `Kernel`. With more than two classes, each is trained against the rest.
-    `model_` is the fitted torch model, whose scores follow the order of `classes_`.
+    It solves the problem of `fit_svm` (thesis section 4.2). With more than two classes, each is
+    trained against the rest.
+
+    Args:
+        C: The weight of the hinge loss.
+        kernel: "linear", "poly", "rbf" or a `Kernel`.
+        degree: That of "poly".
+        gamma: For "poly" and "rbf": a positive number, "scale" or "auto".
+        coef0: The offset of "poly".
+        tol: The largest violation of optimality to accept.
+        max_rounds: The most working sets to optimise.
+        memory_gb: The limit on the data and the cache of kernel rows.
+        device: Where to fit: "auto", "cpu" or "cuda".
+
+    Attributes:
+        model_: The fitted torch model, whose scores follow the order of `classes_`.
     """
 
     def __init__(

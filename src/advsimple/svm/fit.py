@@ -21,7 +21,6 @@ from advsimple.runtime.speed import keep_freed_memory
 from advsimple.svm.dual import BLOCK, DualSolver
 from advsimple.svm.gram import ROW_BLOCK, CachedGram, Gram, LinearGram
 from advsimple.svm.machines import SVM, binary_problems, classifier, correct, summary
-from advsimple.svm.machines import linear_from_dual as linear_from_dual
 from advsimple.svm.selection import scaled_grid, select_by_refitting
 from advsimple.svm.solution import Solution
 from advsimple.svm.thunder import solve_with_thundersvm
@@ -45,9 +44,22 @@ def fit_svm(
     memory_gb: float = MEMORY_GB,
     device: str | torch.device = "auto",
 ) -> SVM:
-    """Minimise |w|^2 / 2 + C sum_i hinge(y_i f(x_i)); `C=math.inf` asks for a hard margin.
+    """Fit a support vector machine to two classes (thesis section 4.2; Cortes and Vapnik, 1995).
 
-    The model comes back on the device of `x`. Its `report` holds the relative duality gap.
+    Args:
+        x: Examples (N, ...): a tensor, an array, a data frame or a sparse matrix.
+        y: Their labels, of which the later in sorted order is the class +1.
+        kernel: One from `advsimple.kernels`, or a subclass of `Kernel`.
+        C: The loss is |w|^2 / 2 + C sum_i hinge(y_i f(x_i)). `math.inf` asks for a hard margin.
+        solver: "torch", or the thesis's "thundersvm".
+        tolerance: The largest violation of optimality to accept, as in libsvm.
+        max_rounds: The most working sets to optimise.
+        memory_gb: The limit on the data and the cache of kernel rows.
+        device: Where to fit: "auto", "cpu" or "cuda".
+
+    Returns:
+        A torch model on the device of `x`, whose score is positive for the class +1. Its `report`
+        says whether it converged, and holds the relative duality gap.
     """
     require_positive(memory_gb=memory_gb)
     points = as_points(x, memory_gb).flatten(1)

@@ -43,7 +43,7 @@ class Outputs:
         self.values, self.drift = values, drift.copy()
         self._exact[:], self._sampled = False, False
 
-    def doubt(self) -> np.ndarray:
+    def error_bounds(self) -> np.ndarray:
         """Return how far off each output may be, as of the last `sample`."""
         return np.where(self._exact, 0, _SAFETY * self._factor * np.sqrt(self.drift))
 

@@ -18,9 +18,17 @@ from advsimple.models.scikit.convert import from_sklearn
 def robust_scorer(
     eps: float, *, certified: bool = False, norm: str = "l2", box: bool = True, **options: Any
 ) -> Callable[[Any, Any, Any], float]:
-    """Return a `scoring` function: the share of examples that stay correct within `eps`.
+    """Make a `scoring` function for scikit-learn's searches and cross-validation.
 
-    That is under `evaluate`, which gets the `options`, or with `certified` by `certify`'s proof.
+    Args:
+        eps: The radius, in the units of the estimator's input.
+        certified: Count what `certify` proves, rather than what withstands `evaluate`.
+        norm: "l2" or "linf".
+        box: The bounds on the inputs, as in `evaluate`.
+        **options: Further keywords of `evaluate`.
+
+    Returns:
+        A function of an estimator, x and y: the share of examples that stay correct within `eps`.
     """
     # A search would turn a mistake here into a NaN for each of its fits.
     require_positive(eps=eps)

@@ -36,7 +36,22 @@ def fit_robust(
 ) -> KernelClassifier | OneVsRest:
     """Fit an RBF classifier that `certify` can prove robust within `eps`.
 
-    `keys` are those of the method `prototypes`. The model comes back on the device of `x`.
+    Its centres are trained on its certificate. docs/method.md describes the method, which goes
+    beyond the thesis.
+
+    Args:
+        x: Examples (N, ...).
+        y: Their labels.
+        eps: The radius to train for.
+        norm: "l2" or "linf".
+        box: Whether inputs and their perturbations lie in [0, 1].
+        seed: It decides all randomness. The caller's generators are left as they were.
+        device: Where to fit: "auto", "cpu" or "cuda".
+        **keys: Those of the method `prototypes`, such as `centres` and `epochs`.
+
+    Returns:
+        A torch model on the device of `x`, with one score for two classes, and otherwise a score
+        for each. Its `report` holds the settings used.
     """
     require_positive(eps=eps)
     points = (as_images(x) if box else as_points(x)).float()

@@ -21,7 +21,8 @@ from advsimple.methods.path import SvmPath
 from advsimple.models.kernel import KernelClassifier
 from advsimple.models.linear import LinearClassifier, majority_classifier
 from advsimple.svm.dual import DualSolver, Solution
-from advsimple.svm.fit import MAX_ROUNDS, SVM, TOLERANCE, linear_from_dual, make_gram
+from advsimple.svm.fit import MAX_ROUNDS, TOLERANCE, make_gram
+from advsimple.svm.machines import SVM, linear_from_dual
 from advsimple.training.centres import bandwidth, class_centres, whitening
 from advsimple.training.data import TrainingData
 

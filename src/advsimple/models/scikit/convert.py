@@ -16,7 +16,7 @@ from advsimple.errors import InputError
 from advsimple.kernels.base import Kernel
 from advsimple.kernels.polynomial import Linear, Polynomial
 from advsimple.kernels.radial import RBF
-from advsimple.models.base import ClosedForm, Referee
+from advsimple.models.base import ClosedForm, Reference
 from advsimple.models.expansions import Expansion, KernelExpansion, LinearExpansion
 from advsimple.models.multiclass import OneVsOne, OneVsRest
 from advsimple.models.rounding import LinearRounding, Rounding, rounding_of
@@ -114,7 +114,7 @@ def _advice(estimator: Any) -> str:
 
 def _own_model(estimator: Any) -> ClosedForm:
     model = copy.copy(estimator.model_)
-    model.referee = _Predict(estimator, rounding_of(getattr(model, "expansion", model)))
+    model.reference = _Predict(estimator, rounding_of(getattr(model, "expansion", model)))
     return model
 
 
@@ -125,7 +125,7 @@ def _linear_model(estimator: Any) -> ClosedForm:
     expansion = LinearExpansion(weight, bias)
     model = expansion.combination(torch.ones(1)) if len(bias) == 1 else OneVsRest(expansion)
     # A fit to float32 data may predict in float32.
-    model.referee = _Predict(estimator, LinearRounding(weight, bias, weight.dtype))
+    model.reference = _Predict(estimator, LinearRounding(weight, bias, weight.dtype))
     return model
 
 
@@ -151,7 +151,7 @@ def _libsvm_model(estimator: Any) -> ClosedForm:
         if classes > 2
         else expansion.combination(torch.ones(1))
     )
-    model.referee = _Predict(estimator, rounding_of(sums))
+    model.reference = _Predict(estimator, rounding_of(sums))
     return model
 
 
@@ -176,7 +176,7 @@ def _dense(values: Any) -> np.ndarray:
     return values.toarray() if hasattr(values, "toarray") else np.asarray(values)
 
 
-class _Predict(Referee):
+class _Predict(Reference):
     def __init__(self, estimator: Any, rounding: Rounding | None) -> None:
         # A copy that answers with class numbers, and that a later fit leaves alone.
         self._estimator, self._rounding = copy.copy(estimator), rounding
