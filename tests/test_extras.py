@@ -10,12 +10,10 @@ from advsimple.runtime import extras
 def test_one_command_installs_every_missing_extra_and_removes_none(monkeypatch):
     monkeypatch.setattr(extras, "find_spec", {"thundersvm": "installed"}.get)
     extras.require_extras(["thunder"], "This run")
-    with pytest.raises(InputError, match="`uv sync --inexact --extra clip --extra zoo`"):
-        extras.require_extras(["zoo", "thunder", "clip", "zoo"], "This run")
+    with pytest.raises(InputError, match="`uv sync --inexact --extra slurm --extra zoo`"):
+        extras.require_extras(["zoo", "thunder", "slurm", "zoo"], "This run")
 
 
-def test_every_declared_extra_can_be_looked_for(monkeypatch):
+def test_every_extra_that_we_advise_is_declared():
     project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
-    monkeypatch.setattr(extras, "find_spec", lambda name: None)
-    declared = sorted(project["optional-dependencies"])
-    assert extras.missing_extras(declared) == declared
+    assert extras._MODULES.keys() <= project["optional-dependencies"].keys()

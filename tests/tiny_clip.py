@@ -2,7 +2,6 @@
 
 import string
 
-import pytest
 import torch
 
 SIZE = 32
@@ -15,7 +14,8 @@ TOWER = {
 
 
 def write_tiny_clip(folder):
-    transformers = pytest.importorskip("transformers", reason="needs the optional extra `clip`")
+    import transformers
+
     letters = [letter + end for letter in string.ascii_lowercase for end in ("", "</w>")]
     tokens = [*letters, "<|startoftext|>", "<|endoftext|>"]
     vocabulary = {token: index for index, token in enumerate(tokens)}
@@ -35,7 +35,8 @@ def write_tiny_clip(folder):
 
 
 def _write_sentencepiece(path):
-    sentencepiece = pytest.importorskip("sentencepiece", reason="needs the optional extra `clip`")
+    import sentencepiece
+
     with path.open("wb") as file:
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=iter([string.ascii_lowercase]),
@@ -48,7 +49,8 @@ def _write_sentencepiece(path):
 
 def write_tiny_siglip(folder, kind="Siglip"):
     """`Siglip2` keeps a photo's aspect ratio, and takes a list of patches with a mask."""
-    transformers = pytest.importorskip("transformers", reason="needs the optional extra `clip`")
+    import transformers
+
     if kind == "Siglip":
         tokenizer = transformers.SiglipTokenizer(_write_sentencepiece(folder / "spiece.model"))
     else:

@@ -107,7 +107,7 @@ def files_in(root):
     return {
         path.relative_to(root).as_posix(): path.stat().st_mtime_ns
         for path in root.rglob("*")
-        if path.is_file() and path.suffix != ".lock"
+        if path.is_file() and path.suffix != ".lease"
     }
 
 
@@ -163,8 +163,7 @@ def test_an_oversized_download_is_refused(server, tmp_path, monkeypatch):
 
 
 def test_a_killed_download_leaves_no_result_and_the_rerun_finishes(server, tmp_path):
-    # A fresh interpreter cannot import this module, so it is handed library objects only.
-    job = multiprocessing.get_context("spawn").Process(
+    job = multiprocessing.get_context("fork").Process(
         target=ensure_files, args=(TOY, tmp_path, [f"{server.url}/stalling"])
     )
     job.start()

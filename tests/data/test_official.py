@@ -4,8 +4,8 @@ import struct
 import numpy as np
 import pytest
 from torchvision.datasets import CIFAR10
+from torchvision.datasets.utils import calculate_md5
 
-from advsimple.data.files import md5_of
 from advsimple.data.prepare import prepare_dataset
 from advsimple.errors import InputError
 
@@ -40,7 +40,7 @@ def test_cifar10_comes_out_channels_first(tmp_path, monkeypatch):
     rows = np.random.default_rng(0).integers(256, size=(20, 3072), dtype=np.uint8)
     batch = {"data": rows, "labels": [*range(10)] * 2, "label_names": list("abcdefghij")}
     (folder / "batch").write_bytes(pickle.dumps(batch))
-    md5 = md5_of(folder / "batch")
+    md5 = calculate_md5(folder / "batch")
     monkeypatch.setattr(CIFAR10, "train_list", [["batch", md5]])
     monkeypatch.setattr(CIFAR10, "test_list", [["batch", md5]])
     monkeypatch.setattr(CIFAR10, "meta", {**CIFAR10.meta, "filename": "batch", "md5": md5})

@@ -10,7 +10,7 @@ from advsimple.data.sources.official import official_set
 from advsimple.data.sources.registry import SOURCES, DataSource
 
 
-def read_stripes(request):
+def read_stripes(options):
     return Source(Labelled.of(np.eye(40).reshape(40, 5, 8), np.arange(40) % 2, "stripes"))
 
 

@@ -6,10 +6,11 @@ from torch import nn
 
 from advsimple.data.dataset import Dataset, Examples
 from advsimple.errors import InputError
-from advsimple.models.custom import load_callable, wrap_module
+from advsimple.models.custom import wrap_module
 from advsimple.models.load import load_model
 from advsimple.models.network import NetworkClassifier
 from advsimple.models.save import save_model
+from advsimple.models.user.factory import load_callable
 
 # Class k lights pixel k, so the pixels themselves are a perfect network's logits.
 CLASSES = torch.arange(48) % 12

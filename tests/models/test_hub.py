@@ -75,10 +75,9 @@ def test_a_cache_with_weights_but_no_preprocessing_is_completed(mock, file):
 
 
 def test_the_wrong_kind_of_model_is_refused_before_its_weights_arrive(mock):
-    pytest.importorskip("transformers", reason="needs the optional extra `clip`")
     mock.serve("config.json", "model.safetensors")
-    with pytest.raises(InputError, match="not a clip model: it is resnet18"):
-        hub.fetch_weights("owner/model", "clip")
+    with pytest.raises(InputError, match="not a zero_shot model: it is resnet18"):
+        hub.fetch_weights("owner/model", "zero_shot")
     assert mock.downloaded == ["config.json"]
 
 

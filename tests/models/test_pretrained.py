@@ -13,7 +13,6 @@ from advsimple.attacks.targeted import attack_8_bit
 from advsimple.data.photo import load_photo
 from advsimple.errors import InputError
 from advsimple.models.published.pretrained import load_photo_classifier
-from advsimple.runtime import extras
 
 LABELS = ["palace", "hat", "office chair"]
 PIXELS = torch.from_numpy(load_photo(None)[0])
@@ -58,7 +57,7 @@ def test_a_zero_shot_model_agrees_with_transformers_own_pipeline(kind, clip_fold
 def test_an_attack_on_clip_survives_a_png_file_and_the_librarys_preprocessing(
     clip_folder, tmp_path
 ):
-    model, _ = load_photo_classifier("clip", str(clip_folder), LABELS)
+    model, _ = load_photo_classifier("zero_shot", str(clip_folder), LABELS)
     target = int(model(PIXELS[None] / 255)[0].argsort()[-2])
     # Random weights are far less sensitive than trained ones, hence the large radius.
     as_image(attack_8_bit(model, PIXELS, target, eps=64 / 255, steps=10)).save(tmp_path / "a.png")
@@ -75,15 +74,12 @@ def test_a_damaged_clip_is_named(clip_folder, tmp_path, file):
     else:
         (folder / "tokenizer.json").unlink()
     with pytest.raises(InputError, match=r"copy is damaged.*fetch it again"):
-        load_photo_classifier("clip", str(folder), LABELS)
+        load_photo_classifier("zero_shot", str(folder), LABELS)
 
 
-def test_clip_needs_labels_and_its_extra(monkeypatch, tmp_path):
+def test_clip_needs_labels(tmp_path):
     with pytest.raises(InputError, match="two different `labels`"):
-        load_photo_classifier("clip", str(tmp_path), ["hat", "hat"])
-    monkeypatch.setattr(extras, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match="--extra clip"):
-        load_photo_classifier("clip", str(tmp_path), LABELS)
+        load_photo_classifier("zero_shot", str(tmp_path), ["hat", "hat"])
 
 
 @pytest.mark.parametrize(

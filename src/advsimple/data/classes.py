@@ -29,7 +29,7 @@ def sorted_classes(labels: np.ndarray) -> tuple[str, ...]:
 def choose_sides(
     names: tuple[str, ...], positive: Chosen, negative: Chosen, classes: str | None
 ) -> tuple[tuple[int, ...], tuple[int, ...] | None]:
-    """Return `Examples.positive` and `Examples.negative`."""
+    """Return the class indices labelled +1 and -1, in the form that `Examples` keeps them."""
     if classes not in (None, "all"):
         raise InputError(
             f"classes can only be 'all', not {classes!r}. To keep some, set positive and negative."

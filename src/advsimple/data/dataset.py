@@ -35,6 +35,7 @@ class Examples:
         return replace(self, pixels=self.pixels.to(device), classes=self.classes.to(device))
 
     def images(self) -> Tensor:
+        """Return the images (N, C, H, W), as float32 in [0, 1]."""
         return self.pixels.float().div_(255) if self.pixels.dtype == torch.uint8 else self.pixels
 
     def signs(self) -> Tensor:
@@ -51,6 +52,8 @@ class Examples:
 
 @dataclass(frozen=True)
 class Dataset:
+    """Training and test images, with the name of each class index."""
+
     train: Examples
     test: Examples
     class_names: tuple[str, ...]
@@ -65,6 +68,7 @@ class Dataset:
 
 
 def stratified_order(classes: Tensor, seed: int) -> Tensor:
+    """Return a random order in which every stretch holds the classes in proportion."""
     generator = torch.Generator().manual_seed(seed)
     position = torch.empty(len(classes), dtype=torch.float64)
     for label in classes.unique():

@@ -50,14 +50,6 @@ def open_image(path: str | Path, notes: Notes) -> Image.Image:
     return image.convert(mode)
 
 
-def resized(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Stretch pixels (C, H, W) to (height, width), as torchvision's `Resize` does a PIL image."""
-    planes = (
-        Image.fromarray(plane).resize(size[::-1], Image.Resampling.BILINEAR) for plane in pixels
-    )
-    return np.stack([np.asarray(plane) for plane in planes])
-
-
 def _stores_more_than_8_bits(stored: ImageFile.ImageFile) -> bool:
     """Pillow has no mode for deep colour, and drops the low bits without a word."""
     if stored.format == "TIFF":

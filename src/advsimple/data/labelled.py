@@ -36,7 +36,7 @@ class Labelled:
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadOptions:
     """What every reader is given. `path` is the user's, or `data_dir` for a downloaded source.
 
     A reader may apply `resize`, a height and a width, to save memory. Otherwise its caller does.
@@ -49,7 +49,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Source:
-    """What a source holds. An official set orders its classes and its test images itself."""
+    """The images that a reader found. Official data sets fix the order of classes and tests."""
 
     train: Labelled
     test: Labelled | None = None

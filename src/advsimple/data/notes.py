@@ -1,4 +1,4 @@
-"""What a reader left out or changed, told once for each reason."""
+"""Warnings about files that a reader skipped or converted, one for each reason."""
 
 import logging
 from collections import defaultdict

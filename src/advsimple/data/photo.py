@@ -1,10 +1,10 @@
 """The photo of Figure 1.0.1."""
 
-from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from sklearn.datasets import load_sample_image
 
 from advsimple.data.image_file import open_image
 from advsimple.data.labelled import warn_if_dim
@@ -12,7 +12,6 @@ from advsimple.data.notes import taking_notes
 
 # Classifiers see about 224 pixels a side, so more than this would only slow the attack.
 _LONGEST_SIDE = 640
-_SAMPLE = "sklearn/datasets/images/china.jpg"
 _SAMPLE_CREDIT = (
     "Photo by danielbuechele (flickr.com/photos/danielbuechele/6061409035), CC BY 2.0 "
     "(creativecommons.org/licenses/by/2.0); the adversarial image is a modified copy."
@@ -21,9 +20,8 @@ _SAMPLE_CREDIT = (
 
 def load_photo(path: str | Path | None) -> tuple[np.ndarray, str]:
     """Return uint8 pixels (3, H, W) and a credit line. None gives scikit-learn's sample photo."""
-    credit = _SAMPLE_CREDIT if path is None else f"Photo: {Path(path).name}."
     if path is None:
-        path = str(distribution("scikit-learn").locate_file(_SAMPLE))
+        return np.array(load_sample_image("china.jpg")).transpose(2, 0, 1), _SAMPLE_CREDIT
     with taking_notes() as notes:
         photo = open_image(path, notes)
         if photo.mode == "F":
@@ -31,4 +29,4 @@ def load_photo(path: str | Path | None) -> tuple[np.ndarray, str]:
             warn_if_dim(np.asarray(photo).max(), 1, path)
             photo = Image.fromarray(np.rint(255 * np.asarray(photo)).astype(np.uint8))
     photo.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-    return np.array(photo.convert("RGB")).transpose(2, 0, 1), credit
+    return np.array(photo.convert("RGB")).transpose(2, 0, 1), f"Photo: {Path(path).name}."

@@ -10,8 +10,8 @@ import torch
 
 from advsimple.data.classes import Chosen, choose_sides, sorted_classes
 from advsimple.data.dataset import Dataset, Examples, stratified_order
-from advsimple.data.image_file import resized
-from advsimple.data.labelled import Labelled, Request, Source, check_memory
+from advsimple.data.labelled import Labelled, ReadOptions, Source, check_memory
+from advsimple.data.resize import resized
 from advsimple.data.sources.registry import find_source
 from advsimple.errors import InputError
 
@@ -34,7 +34,22 @@ def prepare_dataset(
     data_dir: str | Path | None = None,
     memory_gb: float | None = None,
 ) -> Dataset:
-    """Read and check a data set, with no download. docs/data.md describes the arguments."""
+    """Read, check and split a data set exactly as the workflow does. Nothing is downloaded.
+
+    Args:
+        source: `mlxtend`, `mnist`, `fashion_mnist`, `cifar10`, `npz` or `folder`.
+        path: The file or folder, for `npz` and `folder`.
+        positive: The classes labelled +1. By default the upper half, as in thesis Section 4.3.
+        negative: The classes labelled -1, by default the rest. Any others are dropped.
+        classes: "all" keeps every class apart, in place of `positive` and `negative`.
+        resize: A side, or a height and a width, that every image is stretched to.
+        test_fraction: The share held out if the source has no test split.
+        data_dir: The torchvision root that holds an official data set.
+        memory_gb: Data that need more than this as float32 are refused. By default 16.
+
+    Returns:
+        A `Dataset`, whose `train` and `test` have `images()` and `labels()`.
+    """
     size = _size(resize)
     held = _read(source, path, data_dir, memory_gb, size)
     parts = [part.pixels for part in (held.train, held.test) if part]
@@ -82,7 +97,7 @@ def _read(
     if entry.downloaded and data_dir is None:
         raise InputError(f"The source {source} needs a data_dir.")
     location = Path((data_dir if entry.downloaded else path) or ".").expanduser()
-    return pkgutil.resolve_name(entry.reader)(Request(location, memory_gb, size))
+    return pkgutil.resolve_name(entry.reader)(ReadOptions(location, memory_gb, size))
 
 
 def _tensors(

@@ -15,7 +15,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
-from advsimple.data.files import is_web_page
+from advsimple.data.web_page import is_web_page
 from advsimple.errors import InputError
 
 # torch.save does not compress, so a file that unpacks to far more than its size is a bomb.

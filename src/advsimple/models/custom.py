@@ -14,10 +14,8 @@ from advsimple.data.dataset import Dataset, Examples
 from advsimple.errors import InputError
 from advsimple.models.network import NetworkClassifier
 from advsimple.models.user.adapter import Adapter
-from advsimple.models.user.factory import build_custom, load_callable
+from advsimple.models.user.factory import build_custom
 from advsimple.models.weights import load_weights
-
-__all__ = ["build_custom", "load_callable", "load_weights", "wrap_module"]
 
 _PROBE_IMAGES, _PROBE_BATCH = 128, 16
 Channels = float | Sequence[float] | None
@@ -31,9 +29,19 @@ def wrap_module(
     mean: Channels = None,
     std: Channels = None,
 ) -> NetworkClassifier:
-    """Build the network, load its weights, and check it on some training images.
+    """Build a user's network, load its weights, and check it on some training images.
 
-    Whatever may make its numbers misleading is logged, and kept in `report["warnings"]`.
+    Args:
+        factory: What builds the module, as `file.py:name` or `package.module:name`.
+        arguments: The factory's keyword arguments.
+        weights: A checkpoint for `load_weights`, or None if the factory loads its own.
+        dataset: From `prepare_dataset`. It fixes the classes and the task.
+        mean: Subtracted from the pixels first: one number, or one for each channel.
+        std: The pixels are then divided by this.
+
+    Returns:
+        The classifier that the workflow would attack, in eval mode. Its `report["warnings"]` lists
+        whatever may make its numbers misleading.
     """
     probe, count = dataset.draw(_PROBE_IMAGES, seed=0), len(dataset.class_names)
     adapter = _normalisation(mean, std, channels=probe.pixels.shape[1])

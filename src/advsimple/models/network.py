@@ -1,6 +1,7 @@
 """A network of any origin as a storable classifier."""
 
 from collections.abc import Sequence
+from pkgutil import resolve_name
 from typing import Any
 
 import torch
@@ -8,8 +9,13 @@ from torch import Tensor, nn
 
 from advsimple.models.architectures import ARCHITECTURES
 from advsimple.models.base import Storable
-from advsimple.models.user.adapter import Adapter, scores_in
-from advsimple.models.user.factory import build_custom
+from advsimple.models.scores import scores_in
+
+# Named and not imported, so that a job's key covers only the builder that it uses.
+_BUILDERS = {
+    "zoo": "advsimple.models.published.zoo:rebuild",
+    "custom": "advsimple.models.user.factory:rebuild",
+}
 
 
 class NetworkClassifier(Storable):
@@ -48,9 +54,9 @@ class NetworkClassifier(Storable):
         return torch.stack([side.argmax(1) for side in sides], 1)
 
     def leads(self, x: Tensor, y: Tensor) -> Tensor | None:
-        """Return how far label `y` leads each class, (N, K); inf for those not on the other side.
+        """Return the best logit on `y`'s side minus the logit of each class on the other, (N, K).
 
-        That is None unless the classes are binarized.
+        Other classes get inf. The result is None unless several classes are pooled into two sides.
         """
         if self.positive is None:
             return None
@@ -86,13 +92,9 @@ class NetworkClassifier(Storable):
 
 
 def build_network(origin: dict[str, Any]) -> nn.Module:
-    if origin["architecture"] == "zoo":
-        from advsimple.models.published.zoo import zoo_architecture
-
-        return zoo_architecture(origin["name"], origin["norm"])
-    if origin["architecture"] == "custom":
-        network = build_custom(origin["factory"], origin["arguments"])
-        return Adapter(network, **origin["adapter"]) if "adapter" in origin else network
+    """Return the untrained network that `origin` describes."""
+    if origin["architecture"] in _BUILDERS:
+        return resolve_name(_BUILDERS[origin["architecture"]])(origin)
     kind = ARCHITECTURES[origin["architecture"]]
     return kind(origin["shape"], origin["classes"], origin["widths"])
 

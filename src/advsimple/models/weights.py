@@ -20,7 +20,15 @@ _USUAL_KEYS = ("state_dict", "model_state_dict", "model", "net")
 
 
 def load_weights(network: nn.Module, path: str | Path) -> list[str]:
-    """Load safetensors or a file from torch.save. Return the warnings, which are also logged."""
+    """Load a checkpoint into a module, without running any code from the file.
+
+    Args:
+        network: The module, which is changed in place.
+        path: A .safetensors file or one from `torch.save`. The weights may be nested or prefixed.
+
+    Returns:
+        Warnings about tensors of the file that were not used. They are also logged.
+    """
     path = require_file(path)
     remedy = "Save the weights with torch.save(module.state_dict(), path), or as safetensors."
     try:
@@ -61,7 +69,7 @@ def load_weights(network: nn.Module, path: str | Path) -> list[str]:
 def candidate_states(
     checkpoint: Mapping[str, Any], keys: Collection[str], place: str = ""
 ) -> Iterator[tuple[str, State, list[str]]]:
-    """Yield what may be the state dict with `keys`: its place, itself, and the keys beside it."""
+    """Yield each possible state dict for `keys`, as (its path in the file, it, unused keys)."""
     nested = [key for key, value in checkpoint.items() if not isinstance(value, Tensor)]
     usual = [key for key in _USUAL_KEYS if key in nested]
     for key in dict.fromkeys([*usual, *nested]):

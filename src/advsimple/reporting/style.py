@@ -135,7 +135,7 @@ def save_figure(figure: Figure, paths: Iterable[str | Path], note: str, style: S
 
 
 def _restyle(figure: Figure, style: Style) -> None:
-    """Figures are designed for the default style, and their heights for the size of its text."""
+    """Apply the font and width, and scale the height with the size of the text."""
     if style.font not in fontManager.get_font_names():
         raise InputError(f"style.font: matplotlib finds no font named {style.font!r}.")
     # Every text asks for this family, and looks it up only when it is drawn.

@@ -6,7 +6,6 @@ from importlib.util import find_spec
 from advsimple.errors import InputError
 
 _MODULES = {
-    "clip": "transformers",
     "slurm": "snakemake_executor_plugin_slurm",
     "thunder": "thundersvm",
     "zoo": "robustbench",

@@ -1,7 +1,6 @@
 """Efficient frontiers and alignment over a finite family of classifiers (Section 2.2).
 
-`losses` has shape (n, 2): the two losses of each of n classifiers. Losses are compared exactly, so
-round them first where ties matter.
+Losses are compared exactly, so round them first where ties matter.
 """
 
 import numpy as np
@@ -12,28 +11,46 @@ from advsimple.theory.arguments import Array, finite_array
 
 
 def efficient_frontier(losses: ArrayLike) -> Array:
-    """Return the points that no other dominates, by rising first loss (Definition 2.2.3)."""
+    """Find the points that no other dominates (thesis Definition 2.2.3).
+
+    Args:
+        losses: (n, 2), the two losses of each of n classifiers.
+
+    Returns:
+        The distinct undominated rows (m, 2), by rising first loss.
+    """
     points = _distinct_points(losses)
     best_before = np.minimum.accumulate(np.r_[np.inf, points[:-1, 1]])
     return points[points[:, 1] < best_before]
 
 
 def strongly_aligned(losses: ArrayLike) -> bool:
-    """Say whether both losses rank the classifiers alike, ties included (Definition 2.2.4)."""
+    """Return whether both losses rank classifiers alike, ties included (thesis Definition 2.2.4).
+
+    Args:
+        losses: (n, 2), the two losses of each of n classifiers.
+    """
     return bool(np.all(np.diff(_distinct_points(losses), axis=0) > 0))
 
 
 def limit_aligned(losses: ArrayLike) -> bool:
-    """Say whether the same classifiers minimise both losses (Definition 2.2.5)."""
+    """Return whether the same classifiers minimise both losses (thesis Definition 2.2.5).
+
+    Args:
+        losses: (n, 2), the two losses of each of n classifiers.
+    """
     points = _distinct_points(losses)
     is_best = points == points.min(axis=0)
     return np.array_equal(is_best[:, 0], is_best[:, 1])
 
 
 def limit_misaligned(losses: ArrayLike) -> bool:
-    """Say whether the frontier has more than one point (Definition 2.2.6).
+    """Return whether the frontier has more than one point (thesis Definition 2.2.6).
 
     This is not the negation of `limit_aligned`: both are false for [[0, 0], [0, 1]].
+
+    Args:
+        losses: (n, 2), the two losses of each of n classifiers.
     """
     return len(efficient_frontier(losses)) > 1
 

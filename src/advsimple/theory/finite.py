@@ -11,7 +11,12 @@ from advsimple.theory.arguments import Array, finite_array, require_number
 
 
 class FiniteProblem:
-    """Data with P(X = i, Y = k) = `joint[i, k]`; input i can be moved to j if `reachable[i, j]`."""
+    """Data on finitely many inputs, with an adversary that swaps inputs (thesis Section 2.1).
+
+    Args:
+        joint: (inputs, labels). Entry [i, k] is P(X = i, Y = k).
+        reachable: (inputs, inputs). Entry [i, j] says whether input i can be moved to j.
+    """
 
     def __init__(self, joint: ArrayLike, reachable: ArrayLike) -> None:
         self.joint = finite_array("joint", joint)
@@ -27,9 +32,14 @@ class FiniteProblem:
             raise InputError("reachable must let every input stay where it is.")
 
     def errors(self, classifiers: ArrayLike) -> Array:
-        """Return natural and robust error (..., 2) of classifiers (..., inputs, labels).
+        """Compute the errors of randomized classifiers (thesis Equations 2.1.1 and 2.1.4).
 
-        The adversary knows the table but not the coin flips (Equations 2.1.1 and 2.1.4).
+        Args:
+            classifiers: (..., inputs, labels), the probability of giving each label to each input.
+                The adversary knows these, but not the coin flips.
+
+        Returns:
+            Natural and robust error, (..., 2).
         """
         tables = _tables("classifiers", classifiers)
         if tables.shape[-2:] != self.joint.shape:
@@ -43,7 +53,16 @@ class FiniteProblem:
 
 
 def mixture(first: ArrayLike, second: ArrayLike, weight: float) -> Array:
-    """Return the classifier that asks `second` with probability `weight`, and else `first`."""
+    """Choose at random between two classifiers (thesis Section 2.4).
+
+    Args:
+        first: (..., inputs, labels), the probability of giving each label to each input.
+        second: Another, of the same shape.
+        weight: The probability of asking `second`.
+
+    Returns:
+        The mixed classifier, of that shape too.
+    """
     require_number("weight", weight, 0, 1)
     start, end = _tables("first", first), _tables("second", second)
     if start.shape != end.shape:

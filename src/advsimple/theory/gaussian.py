@@ -18,7 +18,12 @@ _ROUNDING = 1e-10  # relative differences below this count as zero
 
 
 class GaussianProblem:
-    """Y is uniform on {-1, +1} and X given Y is normal with mean Y `mean` and covariance `cov`."""
+    """Two Gaussian classes: Y is -1 or +1, and X is N(Y `mean`, `cov`) (thesis Section 3.1).
+
+    Args:
+        mean: (d,), not zero, with d at least 2.
+        cov: (d, d), symmetric and positive definite.
+    """
 
     def __init__(self, mean: ArrayLike, cov: ArrayLike) -> None:
         self.mean = finite_array("mean", mean)
@@ -50,9 +55,15 @@ class GaussianProblem:
         return bool(off_eigenvector > _ROUNDING and in_top_eigenspace > _ROUNDING)
 
     def errors(self, weights: ArrayLike, eps: float, bias: ArrayLike = 0.0) -> Array:
-        """Return natural and robust error (..., 2) of sign(w.x + b), for weights (..., d).
+        """Compute the errors of sign(w.x + b) (thesis Equations A.1.2 and A.1.3).
 
-        These are Equations A.1.2 and A.1.3, which are 3.1.2 and 3.1.3 without a bias.
+        Args:
+            weights: (..., d), not zero.
+            eps: The adversary's L2 radius.
+            bias: A number, or one for each classifier. Zero gives Equations 3.1.2 and 3.1.3.
+
+        Returns:
+            Natural and robust error, (..., 2).
         """
         return np.exp(self.log_errors(weights, eps, bias))
 

@@ -22,10 +22,17 @@ class NashEquilibrium(NamedTuple):
 
 
 def optimal_classifier(problem: GaussianProblem, eps: float) -> OptimalClassifier:
-    """Return the unbiased linear classifier of least robust error (Theorem 3.3.1).
+    """Find the unbiased linear classifier of least robust error (thesis Theorem 3.3.1).
 
-    `eps=0` gives the least natural error. General position is not needed: where Equation 3.3.1 has
-    no root, the multiplier is -1 / (the largest eigenvalue) and the weights are Equation A.2.16's.
+    General position is not needed: where Equation 3.3.1 has no root, the multiplier is
+    -1 / (the largest eigenvalue) and the weights are Equation A.2.16's.
+
+    Args:
+        problem: The two Gaussians.
+        eps: The adversary's L2 radius. Zero gives the least natural error.
+
+    Returns:
+        Its `weights`, of length 1, and its `multiplier`, the lambda of Equation 3.3.1.
     """
     require_number("eps", eps, 0)
     weights, multipliers = _optimal_at(problem, np.array([eps], dtype=float))
@@ -33,10 +40,18 @@ def optimal_classifier(problem: GaussianProblem, eps: float) -> OptimalClassifie
 
 
 def frontier_classifiers(problem: GaussianProblem, eps: float, points: int = 200) -> Array:
-    """Return weights (points, d) along the frontier, from least natural to least robust error.
+    """Trace the efficient frontier of unbiased linear classifiers (thesis Section 3.3).
 
     Lambda falls from infinity to its robust value as the radius in Equation 3.3.1 grows from 0 to
     `eps`, so the frontier consists of the optimal classifiers for the smaller radii.
+
+    Args:
+        problem: The two Gaussians.
+        eps: The adversary's L2 radius.
+        points: How many classifiers, at evenly spaced radii.
+
+    Returns:
+        Weights (points, d), from the least natural to the least robust error.
     """
     require_number("eps", eps, 0)
     require_count("points", points, 2)
@@ -44,7 +59,15 @@ def frontier_classifiers(problem: GaussianProblem, eps: float, points: int = 200
 
 
 def nash_equilibrium(problem: GaussianProblem, eps: float) -> NashEquilibrium:
-    """Return a classifier and an attack that are best replies to each other (Corollary 3.3.3)."""
+    """Find a classifier and an attack, each the best reply to the other (thesis Corollary 3.3.3).
+
+    Args:
+        problem: The two Gaussians.
+        eps: The adversary's L2 radius, below the length of the mean.
+
+    Returns:
+        The classifier's `weights`, the `attacked` distribution, and the `error` on it.
+    """
     weights = optimal_classifier(problem, eps).weights
     separation = np.linalg.norm(problem.mean)
     if eps >= separation:

@@ -10,14 +10,19 @@ from advsimple.theory.sphere import minimise_on_sphere
 
 
 def boundary_classifiers(problem: GaussianProblem, points: int = 400) -> tuple[Array, Array]:
-    """Return the most and the least robust weights at each of a rising series of natural errors.
-
-    Both have shape (n, d), with n from `points` to twice that, and hold for every radius. In three
-    or more dimensions their errors enclose the region; in two, the region is that outline alone.
+    """Trace the edges of the achievable region, at every radius at once (thesis Section 3.3).
 
     After whitening, a classifier is a unit vector, and its angle to the mean fixes its natural
     error. At that angle robust error grows with |w|^2, a quadratic on a sphere (Equation A.2.14).
     Theorem 3.3.1's family of classifiers traces only a part of this outline.
+
+    Args:
+        problem: The two Gaussians.
+        points: The number n of classifiers on each edge is from this to twice this.
+
+    Returns:
+        The most and the least robust weights, each (n, d), by rising natural error. In three or
+        more dimensions their errors enclose the region; in two, the region is that outline alone.
     """
     require_count("points", points, 2)
     precisions = 1 / problem.variances

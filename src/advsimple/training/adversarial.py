@@ -21,7 +21,7 @@ from advsimple.training.robust_loss import warmed_radius, worst_points
 
 LOSSES: dict[str, Callable[[Tensor], Tensor]] = {
     "hinge": lambda margin: F.relu(1 - margin),
-    # Giving up on hopeless images costs little, so they cannot drag w to zero.
+    # Nearly bounded, so that images that cannot be made robust do not pull w to zero.
     "bounded": lambda margin: torch.sigmoid(-margin) + 0.02 * F.softplus(-margin),
 }
 

@@ -23,7 +23,7 @@ class Centres(nn.Module):
     labels: Tensor
     kinds: Tensor
     origin: Tensor
-    # How much each centre has defended its own label's images, since the last `recycle`.
+    # Each centre's summed loss weight on images of its own label, since the last `recycle`.
     use: Tensor
 
     def __init__(self, centres: Tensor, labels: Tensor) -> None:
@@ -41,7 +41,7 @@ class Centres(nn.Module):
         self.offsets = nn.Parameter(centres.new_zeros(len(centres)))
 
     def levels(self) -> Tensor:
-        """Return each centre's closeness to the origin."""
+        """Return sigma^2 times the log of each centre's term at the origin."""
         return self.offsets - self.centres.norm(dim=1).square()
 
     def log_odds(self, x: Tensor, y: Tensor, sigma: float) -> Tensor:
@@ -83,4 +83,5 @@ class Centres(nn.Module):
 
 
 def floored(logits: Tensor) -> Tensor:
+    """Raise logits to within `NEGLIGIBLE` of the largest in their row."""
     return logits.clamp(min=logits.detach().amax(-1, keepdim=True) - NEGLIGIBLE)

@@ -104,10 +104,10 @@ def network_loss(
 
     def loss(batch: Batch) -> Tensor:
         images, side = batch.images, (batch.labels > 0).long()
-        victim, labels = (network, batch.classes) if sides is None else (sides, side)
+        attacked, labels = (network, batch.classes) if sides is None else (sides, side)
         with mixed_precision(images.device):
             if options.adversary != "none" and batch.progress > options.clean_share:
-                images = _perturb(victim.eval(), batch, labels, options)
+                images = _perturb(attacked.eval(), batch, labels, options)
             logits = network.train(not frozen_statistics)(images)
             value = F.cross_entropy(logits, batch.classes, label_smoothing=options.smoothing)
             return (

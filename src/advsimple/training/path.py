@@ -35,7 +35,7 @@ def fit(data: TrainingData, options: SvmPath) -> SVM:
 
 
 def margin_bound_losses(hinge: np.ndarray, norm: np.ndarray, delta: float) -> np.ndarray:
-    """Return Equation 4.6.2 at the multiple of each path point that has the same hinges active."""
+    """Return Equation 4.6.2 for each SVM of the path, rescaled as the module's docstring says."""
     return np.where(delta * norm < 1, hinge / (1 - delta * norm).clip(min=1e-12), np.inf)
 
 

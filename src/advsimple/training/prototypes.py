@@ -15,10 +15,11 @@ from advsimple.training.data import TrainingData
 from advsimple.training.loop import Batch, descend, step_count
 from advsimple.training.robust_loss import warmed_radius, worst_points
 
-# Idle centres move within this part of training, to this share of the images' spread from another.
+# Unused centres are moved next to busy ones during this part of training. The gap between the two
+# is this share of the images' standard deviation.
 _RECYCLING, _JITTER = (0.1, 0.75), 0.08
-# Images for each centre between two moves, so that idleness is no accident.
-_EVIDENCE = 20
+# Training images for each centre between two such moves: enough to tell which are unused.
+_IMAGES_PER_MOVE = 20
 
 
 def fit(data: TrainingData, options: Prototypes) -> KernelClassifier | OneVsRest:
@@ -37,7 +38,7 @@ def train_prototypes(
     groups = [{"params": [parameter], "lr": rate} for parameter, rate in rates]
     adam = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
     steps = step_count(len(examples), options)
-    period = max(2, _EVIDENCE * len(model.labels) // options.batch_size)
+    period = max(2, _IMAGES_PER_MOVE * len(model.labels) // options.batch_size)
 
     def loss(batch: Batch) -> Tensor:
         x, y, step = batch.images.flatten(1), batch.labels, int(batch.progress * steps)

@@ -2,7 +2,7 @@
 
 from torchvision.datasets import CIFAR10
 
-from advsimple.data.labelled import Request, Source
+from advsimple.data.labelled import ReadOptions, Source
 from advsimple.data.sources.official import Archive, DataFile, OfficialSet, read_official
 
 # The authors' server can be very slow. This copy is held to the same checksum.
@@ -17,5 +17,5 @@ def official_set() -> OfficialSet:
     return OfficialSet("CIFAR10", (archive,), (_ZENODO, CIFAR10.url.removesuffix(CIFAR10.filename)))
 
 
-def read_cifar10(request: Request) -> Source:
-    return read_official(official_set(), CIFAR10, request.path)
+def read_cifar10(options: ReadOptions) -> Source:
+    return read_official(official_set(), CIFAR10, options.path)

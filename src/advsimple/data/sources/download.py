@@ -1,25 +1,22 @@
 """Fetch official data sets so that a file under its final name is always whole."""
 
-import gzip
 import logging
 import os
-import shutil
-import tarfile
+import tempfile
 import urllib.request
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from http.client import HTTPException
 from pathlib import Path
 from ssl import SSLError
-from typing import IO
 from urllib.error import HTTPError
 
-from filelock import FileLock
+from torchvision.datasets.utils import calculate_md5, extract_archive
 
-from advsimple.data.files import is_web_page, md5_of
 from advsimple.data.sources.official import Archive, OfficialSet, verify_files
+from advsimple.data.web_page import is_web_page
 from advsimple.errors import InputError
 from advsimple.runtime.progress import Progress
-from advsimple.storage.atomic import atomic_path
+from advsimple.storage.lock import writing_alone
 
 _TIMEOUT_SECONDS = 30
 _ATTEMPTS = 20
@@ -37,7 +34,7 @@ def ensure_files(official: OfficialSet, root: Path, mirrors: Sequence[str]) -> M
     if _incomplete(official, root):
         try:
             root.mkdir(parents=True, exist_ok=True)
-            with FileLock(root / f".{official.title}.lock"):
+            with writing_alone(root / official.title):
                 # Asked again: the job that held the lock may have fetched everything.
                 for archive in _incomplete(official, root):
                     _fetch(archive, root, mirrors)
@@ -64,7 +61,7 @@ def _fetch(archive: Archive, root: Path, mirrors: Sequence[str]) -> None:
     path = root / archive.path
     failures = []
     if path.is_file():
-        if md5_of(path) == archive.md5:
+        if calculate_md5(path) == archive.md5:
             return
         failures.append(f"{path} is damaged")
     # It outlives a stall or a killed job, and the next attempt goes on from its end.
@@ -90,7 +87,7 @@ def _size(path: Path) -> int:
 
 
 def _complete(url: str, partial: Path, md5: str) -> None:
-    """Go on asking for the rest of the file for as long as each attempt adds to it."""
+    """Download the rest of the file, and retry for as long as each attempt adds to it."""
     for _ in range(_ATTEMPTS):
         before = _size(partial)
         try:
@@ -99,11 +96,11 @@ def _complete(url: str, partial: Path, md5: str) -> None:
             if _size(partial) <= before:
                 raise
             continue
-        if md5_of(partial) == md5:
+        if calculate_md5(partial) == md5:
             return
         cause = "it sent a web page" if is_web_page(partial) else "wrong checksum"
         partial.unlink()
-        # Otherwise the fault may lie in the earlier part, so this mirror gets a fresh start.
+        # After a resumed download, the fault may lie in the earlier part: start afresh.
         if not before:
             raise _MirrorError(cause)
     raise _MirrorError(f"interrupted {_ATTEMPTS} times; run again to go on from there")
@@ -142,19 +139,9 @@ def _append(url: str, path: Path) -> None:
 
 
 def _unpack(archive: Archive, root: Path) -> None:
-    missing = {file.path for file in archive.files if not (root / file.path).is_file()}
-    for name, content in _members(root, archive):
-        if name in missing:
-            with atomic_path(root / name) as scratch, scratch.open("wb") as unpacked:
-                shutil.copyfileobj(content, unpacked)
-
-
-def _members(root: Path, archive: Archive) -> Iterator[tuple[str, IO[bytes] | gzip.GzipFile]]:
-    if archive.path.endswith(".tar.gz"):
-        with tarfile.open(root / archive.path, "r|gz") as tar:
-            for member in tar:
-                if content := tar.extractfile(member):
-                    yield member.name, content
-    else:
-        with gzip.open(root / archive.path) as packed:
-            yield archive.files[0].path, packed
+    with tempfile.TemporaryDirectory(dir=root, prefix=".unpacking") as scratch:
+        extract_archive(root / archive.path, scratch)
+        for file in archive.files:
+            if not (target := root / file.path).is_file():
+                target.parent.mkdir(exist_ok=True)
+                next(Path(scratch).rglob(target.name)).replace(target)

@@ -2,7 +2,7 @@
 
 from torchvision.datasets import FashionMNIST
 
-from advsimple.data.labelled import Request, Source
+from advsimple.data.labelled import ReadOptions, Source
 from advsimple.data.sources.mnist import idx_set
 from advsimple.data.sources.official import OfficialSet, read_official
 
@@ -11,5 +11,5 @@ def official_set() -> OfficialSet:
     return idx_set(FashionMNIST, unpacked_md5={})
 
 
-def read_fashion(request: Request) -> Source:
-    return read_official(official_set(), FashionMNIST, request.path)
+def read_fashion(options: ReadOptions) -> Source:
+    return read_official(official_set(), FashionMNIST, options.path)

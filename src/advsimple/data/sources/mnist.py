@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from torchvision.datasets import MNIST
 
-from advsimple.data.labelled import Request, Source
+from advsimple.data.labelled import ReadOptions, Source
 from advsimple.data.sources.official import Archive, DataFile, OfficialSet, read_official
 
 _SIZES = {
@@ -35,5 +35,5 @@ def official_set() -> OfficialSet:
     return idx_set(MNIST, _UNPACKED_MD5)
 
 
-def read_mnist(request: Request) -> Source:
-    return read_official(official_set(), MNIST, request.path, class_names=tuple("0123456789"))
+def read_mnist(options: ReadOptions) -> Source:
+    return read_official(official_set(), MNIST, options.path, class_names=tuple("0123456789"))

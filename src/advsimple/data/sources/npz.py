@@ -12,7 +12,7 @@ from tokenize import TokenError
 import numpy as np
 from numpy.lib import format as npy
 
-from advsimple.data.labelled import Labelled, Request, Source, check_memory
+from advsimple.data.labelled import Labelled, ReadOptions, Source, check_memory
 from advsimple.data.splits import WORDS
 from advsimple.errors import InputError
 from advsimple.storage.header import require_file
@@ -25,13 +25,13 @@ _LABEL_VALUES = 25
 log = logging.getLogger("advsimple")
 
 
-def read_npz(request: Request) -> Source:
-    path = require_file(request.path)
+def read_npz(options: ReadOptions) -> Source:
+    path = require_file(options.path)
     try:
         with zipfile.ZipFile(path) as archive:
             pairs = _find_pairs(archive.namelist(), path)
             values = sum(_count_values(archive, *pair, path) for pair in pairs)
-            check_memory(values, request.memory_gb, path)
+            check_memory(values, options.memory_gb, path)
             train, *test = (
                 Labelled.of(_read(archive, x), _read(archive, y), f"{path} ({Path(x).stem})")
                 for x, y in pairs

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from torchvision.datasets.utils import calculate_md5
 
-from advsimple.data.files import md5_of
 from advsimple.data.labelled import Labelled, Source
 from advsimple.data.sources.registry import find_source
 from advsimple.errors import InputError
@@ -60,7 +60,7 @@ def verify_files(official: OfficialSet, root: Path) -> Mapping[str, str]:
             )
         if file.size not in (None, size := path.stat().st_size):
             raise _damaged(path, f"it has {size:,} bytes instead of {file.size:,}")
-        sums[file.path] = md5_of(path)
+        sums[file.path] = calculate_md5(path)
         if file.md5 not in (None, sums[file.path]):
             raise _damaged(path, "its checksum is not the official one")
     return sums

@@ -7,7 +7,7 @@ from advsimple.errors import InputError, nearest
 
 @dataclass(frozen=True)
 class DataSource:
-    """`reader`, written "module:function", takes a `labelled.Request` to a `labelled.Source`.
+    """`reader`, written "module:function", takes `ReadOptions` and returns a `Source`.
 
     The module of a `downloaded` source also has `official_set()`, which lists its files.
     """

@@ -7,9 +7,7 @@ from huggingface_hub import snapshot_download
 
 from advsimple.errors import InputError
 from advsimple.models.published.zero_shot import is_zero_shot, load_processors
-from advsimple.runtime.extras import require_extras
 
-ZERO_SHOT = ("zero_shot", "clip")
 # Configurations and tokenizers.
 _SETTINGS_FILES = ["*.json", "*.txt", "*.model"]
 # In order of preference. Older repositories, OpenAI's CLIP among them, may lack the first.
@@ -21,7 +19,6 @@ def find_weights(name: str, classifier: str | None = None) -> Path:
 
     With `classifier`, also refuse a model of another kind.
     """
-    _check_classifier(classifier)
     folder = _folder(name)
     weights = None if folder is None else _weights_in(folder)
     if weights is None:
@@ -35,7 +32,6 @@ def find_weights(name: str, classifier: str | None = None) -> Path:
 
 def fetch_weights(name: str, classifier: str | None = None) -> Path:
     """Like `find_weights`, but first download whatever the cache lacks of a Hub model."""
-    _check_classifier(classifier)
     if not Path(name).expanduser().is_dir():
         folder = _folder(name)
         if folder is None or not _is_complete(folder, classifier):
@@ -47,15 +43,6 @@ def fetch_weights(name: str, classifier: str | None = None) -> Path:
     return find_weights(name, classifier)
 
 
-def _check_classifier(classifier: str | None) -> None:
-    if classifier in ZERO_SHOT:
-        require_extras(["clip"], "A zero-shot classifier")
-    elif classifier not in ("timm", None):
-        raise InputError(
-            f"The photo's classifier must be timm, zero_shot or clip, not {classifier!r}."
-        )
-
-
 def _check_kind(name: str, folder: Path, classifier: str | None) -> None:
     if classifier is None:
         return
@@ -63,7 +50,7 @@ def _check_kind(name: str, folder: Path, classifier: str | None) -> None:
         config = json.loads((folder / "config.json").read_bytes())
     except (OSError, ValueError) as error:
         raise damaged_model(name, folder, error) from error
-    if not (is_zero_shot(config) if classifier in ZERO_SHOT else "pretrained_cfg" in config):
+    if not (is_zero_shot(config) if classifier == "zero_shot" else "pretrained_cfg" in config):
         kind = config.get("model_type") or config.get("architecture") or "of no known kind"
         raise InputError(
             f"{name} is not a {classifier} model: it is {kind}. Set the photo's `classifier` to "
@@ -83,7 +70,7 @@ def _is_complete(folder: Path, classifier: str | None) -> bool:
     if _weights_in(folder) is None or not (folder / "config.json").is_file():
         return False
     try:
-        if classifier in ZERO_SHOT:
+        if classifier == "zero_shot":
             load_processors(folder)
     except (OSError, TypeError, ValueError):
         return False

@@ -10,7 +10,7 @@ from torch import nn
 from torchvision.transforms import CenterCrop, InterpolationMode, Normalize, Resize
 
 from advsimple.errors import InputError
-from advsimple.models.published.hub import ZERO_SHOT, damaged_model, find_weights
+from advsimple.models.published.hub import damaged_model, find_weights
 from advsimple.models.published.zero_shot import load_zero_shot
 
 _LOADING_ERRORS = (
@@ -31,15 +31,15 @@ def load_photo_classifier(
     """Return a `timm` or `zero_shot` model in eval mode, and its class names. Uses no network.
 
     `name` is a Hub name or a folder. `labels` are the classes that a zero-shot model chooses
-    between. `clip` is another name for `zero_shot`.
+    between.
     """
     names = list(dict.fromkeys(map(str, labels or ())))
-    if classifier in ZERO_SHOT and len(names) < 2:
+    if classifier == "zero_shot" and len(names) < 2:
         raise InputError("A zero-shot model needs at least two different `labels` to choose from.")
     weights = find_weights(name, classifier)
     model: nn.Module
     try:
-        if classifier in ZERO_SHOT:
+        if classifier == "zero_shot":
             model = load_zero_shot(weights.parent, names)
         else:
             model, names = _load_timm(weights)

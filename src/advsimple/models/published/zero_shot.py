@@ -6,9 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from advsimple.errors import InputError
-from advsimple.runtime.extras import install_advice
-
 _PROMPT = "a photo of a {}"
 
 
@@ -46,10 +43,7 @@ def load_processors(folder: Path) -> tuple[Any, Any]:
     """Return the model's tokenizer and its image processor. They run no code from `folder`."""
     from transformers import AutoImageProcessor, AutoTokenizer
 
-    try:
-        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    except ImportError as error:
-        raise InputError(f"The tokenizer needs a library. {install_advice('clip')}") from error
+    tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     # transformers would make up an empty vocabulary, and carry on.
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise ValueError("the tokenizer's files are missing")

@@ -31,6 +31,10 @@ def zoo_architecture(name: str, norm: str) -> nn.Module:
     return entry["model"]()
 
 
+def rebuild(origin: dict[str, Any]) -> nn.Module:
+    return zoo_architecture(origin["name"], origin["norm"])
+
+
 def checkpoint_urls(name: str, norm: str, directory: str | Path) -> dict[Path, str]:
     """Map each file that RobustBench looks for (an ensemble has several) to its address."""
     drive_ids = _entry(name, norm)["gdrive_id"]

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from filelock import FileLock
+from torchvision.datasets.utils import calculate_md5
 
-from advsimple.data.files import md5_of
 from advsimple.errors import InputError
 from advsimple.models.checkpoint_file import read_checkpoint
 from advsimple.models.published.zoo import checkpoint_urls, load_zoo_model
 from advsimple.storage.atomic import atomic_path
+from advsimple.storage.lock import writing_alone
 
 
 def ensure_checkpoint(name: str, norm: str, directory: str | Path) -> dict[str, str]:
@@ -18,7 +18,7 @@ def ensure_checkpoint(name: str, norm: str, directory: str | Path) -> dict[str, 
         if not path.is_file():
             _download(url, path)
     load_zoo_model(name, norm, directory)
-    return {path.name: md5_of(path) for path in urls}
+    return {path.name: calculate_md5(path) for path in urls}
 
 
 def _download(url: str, path: Path) -> None:
@@ -27,7 +27,7 @@ def _download(url: str, path: Path) -> None:
     remedy = f"Open {url} in a browser, and save the file as {path}."
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_name(f".{path.name}.lock")):
+        with writing_alone(path):
             if path.is_file():
                 return
             with atomic_path(path) as scratch:

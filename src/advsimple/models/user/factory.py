@@ -12,6 +12,7 @@ from typing import Any
 from torch import nn
 
 from advsimple.errors import InputError
+from advsimple.models.user.adapter import Adapter
 from advsimple.storage.header import require_file
 
 _loads = itertools.count()
@@ -45,6 +46,11 @@ def build_custom(factory: str, arguments: dict[str, Any]) -> nn.Module:
     if not isinstance(network, nn.Module):
         raise InputError(f"{factory} returned {type(network).__name__}, not a torch.nn.Module")
     return network
+
+
+def rebuild(origin: dict[str, Any]) -> nn.Module:
+    network = build_custom(origin["factory"], origin["arguments"])
+    return Adapter(network, **origin["adapter"]) if "adapter" in origin else network
 
 
 def _run_file(path: Path) -> ModuleType:

@@ -34,7 +34,7 @@ class Preparation(Options):
         None, "`all` keeps the classes apart, with no binary task"
     )
     resize: Maybe[Annotated[Some[Limited], Field(max_length=2)]] = setting(
-        None, "For a folder: a side, or a height and a width"
+        None, "Stretch every image to a side, or to a height and a width"
     )
     test_fraction: Maybe[Annotated[Positive, Field(lt=1)]] = setting(
         None, "The share held out if the source has no test split"

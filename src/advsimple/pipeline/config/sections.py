@@ -23,9 +23,7 @@ from advsimple.options import (
 
 
 class Photo(Options):
-    classifier: Name = setting(
-        "timm", "`timm`, `zero_shot` (or `clip`), or a network of the first data set"
-    )
+    classifier: Name = setting("timm", "`timm`, `zero_shot`, or a network of the first data set")
     name: str = setting("timm/resnet50.a1_in1k", "A Hugging Face name, or a folder")
     path: Maybe[File] = setting(None, "Your photo; by default scikit-learn's sample")
     labels: Maybe[Annotated[Several[str], Field(min_length=2)]] = setting(

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import torch
+from torchvision.datasets.utils import calculate_md5
 
-from advsimple.data.files import md5_of
 from advsimple.data.photo import load_photo
 from advsimple.models.published.hub import fetch_weights
 from advsimple.models.published.pretrained import load_photo_classifier
@@ -19,7 +19,7 @@ from advsimple.storage.header import encode_header
 
 def download_photo_model(context: JobContext, options: PhotoModel, classifier: Path) -> None:
     weights = fetch_weights(options.name, options.classifier)
-    facts = context.provenance(options) | {"md5": {weights.name: md5_of(weights)}}
+    facts = context.provenance(options) | {"md5": {weights.name: calculate_md5(weights)}}
     write_text(classifier, encode_header(facts))
 
 

@@ -15,7 +15,7 @@ _LINE = 0.095
 
 
 def on_common_images(group: list[Result], measured: str) -> list[Result]:
-    """Keep the images that every model has `measured`. Each has its test set's first so many."""
+    """Keep the first n test images, where n is the fewest that any model has `measured`."""
     count = min(int(run[measured].sum()) for result in group for run in result.runs)
     return [replace(result, runs=[run[:count] for run in result.runs]) for result in group]
 
