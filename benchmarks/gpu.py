@@ -13,12 +13,12 @@ from typing import Any, TypeVar
 
 import torch
 from attack_strength import TwoLogits, autoattack
+from gpu_sizes import as_on_gpu
 from waits import counting_waits
 
 from advsimple import certify, evaluate, fit_robust, fit_svm
 from advsimple.data.prepare import prepare_dataset
 from advsimple.kernels import RBF
-from advsimple.runtime.block_sizes import as_on_gpu
 
 Result = TypeVar("Result")
 _EPS, _C, _SIGMA, _BATCH = 2.0, 1000.0, 28.0, 256

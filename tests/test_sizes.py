@@ -1,7 +1,8 @@
-"""A GPU's block sizes and check_interval, run on the CPU."""
+"""The CPU runs with a GPU's block sizes, and reads its results as seldom as a GPU does."""
 
 import pytest
 import torch
+from gpu_sizes import as_on_gpu
 from problems import KERNELS, bright_quadrants, noisy_classes, rng
 from scipy.stats import kstest
 from study import options_of
@@ -16,7 +17,7 @@ from advsimple.kernels import RBF
 from advsimple.models.multiclass import OneVsRest
 from advsimple.models.network import build_network
 from advsimple.runtime import block_sizes as sizes
-from advsimple.runtime.block_sizes import as_on_gpu, sizes_for
+from advsimple.runtime.block_sizes import sizes_for
 from advsimple.training.adversarial import train_adversarially
 from advsimple.training.network import train_network
 from advsimple.training.prototypes import train_prototypes

@@ -7,7 +7,11 @@ from advsimple.runtime.block_sizes import sizes_for
 
 
 class Active:
-    """Dropping rows waits for the device, so finished ones may run on for a while, unrecorded."""
+    """The rows of a batch that are still searched.
+
+    Dropping rows stalls a GPU, so it happens only every `check_interval` steps. Until then a
+    finished row is still computed, but `record` ignores it.
+    """
 
     def __init__(self, x: Tensor) -> None:
         self.rows = torch.arange(len(x), device=x.device)

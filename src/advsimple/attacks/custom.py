@@ -29,7 +29,7 @@ def custom(attack: UserAttack, ledger: Ledger, budget: Budget) -> None:
 
 
 def _examples(attack: UserAttack, ledger: Ledger, rows: Tensor, seed: int) -> Tensor:
-    """Run `attack` seeded and metered, and keep it from leaving gradients on the model."""
+    """Run `attack` with a seed, count its passes, and leave no gradients on the model."""
     victim, _, x, y = ledger.problem(rows)
     images, model = x.view(-1, *victim.shape), victim.model
     weights = [(weight, weight.grad, weight.requires_grad) for weight in model.parameters()]
@@ -66,7 +66,15 @@ class Logits(nn.Module):
 
 
 def on_logits(attack: UserAttack) -> UserAttack:
-    """Give `attack` logits and class indices, as other libraries expect, for any model."""
+    """Adapt an attack from another library, such as Foolbox, to `evaluate`.
+
+    Args:
+        attack: A function (model, x, y, eps) -> examples, which expects a logit for each class
+            and labels from 0 to K - 1.
+
+    Returns:
+        The same attack, which now also works on a binary model with one score.
+    """
 
     @functools.wraps(attack)
     def wrapped(model: nn.Module, x: Tensor, y: Tensor, eps: float) -> Any:

@@ -20,7 +20,7 @@ from advsimple.attacks.suite import Member, suite
 from advsimple.attacks.threat import Threat
 from advsimple.attacks.victim import Victim, device_of, evaluation_mode, is_analytic
 from advsimple.errors import InputError
-from advsimple.kernels import tiles
+from advsimple.kernels.base import tiles
 from advsimple.models.scikit.convert import from_sklearn, is_estimator
 from advsimple.runtime.block_sizes import shrinking, sizes_on
 from advsimple.runtime.devices import full_precision
@@ -47,7 +47,30 @@ def evaluate(
     seed: int = 0,
     batch_size: int | None = None,
 ) -> Evaluation:
-    """Attack images `x` within `eps`, on the model's device. docs/attacks.md has the details."""
+    """Measure robust accuracy: attack each example within `eps`, and keep its worst case.
+
+    The default suite follows AutoAttack (Croce and Hein, 2020), and docs/attacks.md describes it.
+
+    Args:
+        model: A torch module or a function from a batch to scores, (N,) or (N, K), or a fitted
+            scikit-learn classifier. It runs in eval mode on its own device.
+        x: The examples, shaped (N, ...).
+        y: Their true labels.
+        norm: "l2" or "linf".
+        eps: The radius of the ball, in the units of `x`.
+        attack: "strongest", one attack's name, a function (model, x, y, eps) -> examples, or a
+            list of those.
+        steps: The length of each search: 100 by default, and 20 for "pgd".
+        step_size: The length of a step of "pgd": by default 2.5 eps / steps.
+        restarts: How many times "apgd" runs.
+        distances: Whether to go on to each example's nearest error, which takes longer.
+        box: Whether values must stay in [0, 1].
+        seed: With an example's values, this determines its random starts.
+        batch_size: The most examples that the model gets at once.
+
+    Returns:
+        Each example's verdict, adversarial example and distance, and any doubts about them.
+    """
     threat, members = Threat(norm, box), suite(attack, distances)
     if not (eps >= 0 and math.isfinite(eps)):
         raise InputError(f"eps must be a non-negative number, not {eps}")

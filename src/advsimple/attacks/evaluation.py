@@ -112,7 +112,10 @@ class Evaluation:
         return pd.DataFrame(columns).assign(broken_by=pd.Series(self.broken_by, dtype="string"))
 
     def plot(self, certified: Any = None, ax: "Axes | None" = None) -> "Axes":
-        """Draw accuracy against radius. `certified` holds `certify`'s radii for the same images."""
+        """Draw accuracy against radius on `ax`, or on a new figure, and return the axes.
+
+        `certified` holds `certify`'s radii for the same images, and adds their lower bound.
+        """
         import matplotlib.pyplot as plt
 
         if not self.searched:

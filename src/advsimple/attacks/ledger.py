@@ -26,18 +26,21 @@ class Budget:
 
 
 class Ledger:
-    """Only `offer` can mark an image as broken, and it checks the example. Rows index `x`."""
+    """Each image's nearest verified error, and its lowest-margin point, so far.
+
+    Only `offer` can mark an image as broken, and it checks the example. `rows` index `x`.
+    """
 
     def __init__(
         self, victim: Victim, threat: Threat, x: Tensor, y: Tensor, eps: float, seed: int = 0
     ) -> None:
         self.victim, self.threat, self.x, self.y, self.eps = victim, threat, x, y, eps
-        self.seed, self.scores, self._blur = seed, victim.scores(x), threat.blur(x)
+        self.seed, self.scores, self._slack = seed, victim.scores(x), threat.slack(x)
         self.margin = margin_of(self.scores, y)
         self._distance = torch.where(self.margin > 0, torch.inf, 0).double()
         self._nearest, self._worst = x.clone(), x.clone()
         self._lowest = torch.full_like(self._distance, torch.inf)
-        # Attacks set these: nothing is left to find; and the two doubts of `Evaluation`.
+        # Attacks set these three. A settled image needs no more search; see `Evaluation` too.
         self.settled = self.margin <= 0
         self.stalled, self.unfinished = torch.zeros(2, len(x), dtype=torch.bool, device=x.device)
         self._broken_by: list[str | None] = [None] * len(x)
@@ -95,8 +98,8 @@ class Ledger:
 
     def offer(self, rows: Tensor, points: Tensor) -> None:
         """Keep those `points` that are closer than the best so far and really are errors."""
-        # One that fails may lie within rounding of the boundary, so it is tried further out.
-        for share, length in ((0.0, 0.0), (2e-3, 0.0), (2e-3, self._blur)):
+        # A point that fails may lie within rounding of the boundary, so it is tried further out.
+        for share, length in ((0.0, 0.0), (2e-3, 0.0), (2e-3, self._slack)):
             x = self.x[rows]
             change = points - x
             extra = share + (length / self.threat.size(change)).nan_to_num(0, 0)
@@ -113,7 +116,7 @@ class Ledger:
             rows, points = rows[failed], points[failed]
 
     def keep_worst(self, rows: Tensor, points: Tensor, margin: Tensor | None = None) -> Tensor:
-        """Keep `points` to show for unbroken images, where `margin` is the lowest; say where."""
+        """Remember each image's lowest-margin point so far. Return where `points` improved it."""
         if margin is None:
             margin = self.victim.margins(points, self.y[rows])
         lower = margin < self._lowest[rows]

@@ -88,7 +88,7 @@ def boundary_examples(
     retreat, last_estimate = torch.full_like(distance, first_retreat), distance.clone()
     longest = 0.25 if threat.norm == "linf" else 0.1 * math.sqrt(x.shape[1])
     misses, settled = torch.zeros_like(distance), torch.zeros_like(y, dtype=torch.bool)
-    blur = threat.blur(x)
+    slack = threat.slack(x)
 
     for step in range(steps):
         origin, labels = x[active.rows], y[active.rows]
@@ -122,8 +122,8 @@ def boundary_examples(
             anchor, direction, gain + _OVERSHOOT * (needed + along).abs()
         )
         promise = known - threat.size(moved - origin)
-        blurred = _PROMISE * size < blur
-        converged = wrong & (promise.abs() < torch.where(blurred, blur, _PROMISE * retreat * size))
+        rounded = _PROMISE * size < slack
+        converged = wrong & (promise.abs() < torch.where(rounded, slack, _PROMISE * retreat * size))
 
         wanted = threat.size(moved - current)
         length = wanted.clamp(max=longest).minimum(known)

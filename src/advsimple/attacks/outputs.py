@@ -35,8 +35,8 @@ def is_ambiguous(output: Any) -> bool:
     return any(isinstance(part, Tensor) and 1 <= part.ndim <= 2 for part in output[1:])
 
 
-class LastSquash(TorchFunctionMode):
-    """Watches a model for its last sigmoid or softmax, whose input no saturation has spoilt."""
+class LogitRecorder(TorchFunctionMode):
+    """Records the input of a model's last sigmoid or softmax, which has not saturated yet."""
 
     last: tuple[Tensor, Tensor] | None = None
 

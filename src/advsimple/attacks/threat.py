@@ -19,8 +19,8 @@ _ROUNDING_ERRORS = 32
 def fill_level(rate: Tensor, cap: Tensor, target: Tensor, tolerance: float = 1e-6) -> Tensor:
     """Solve sum_i min(level * rate_i, cap_i) = target along the last axis; inf if out of reach.
 
-    The sum is concave and piecewise linear in the level, so Newton's method rises to the
-    solution, and meets it after a few rounds without sorting.
+    This is water-filling. The sum is concave and piecewise linear in the level, so Newton's method
+    rises to the solution, and meets it after a few rounds without sorting.
     """
     if sizes_for(rate).check_interval > 1:
         return _sorted_fill_level(rate, cap, target)
@@ -44,7 +44,7 @@ def fill_level(rate: Tensor, cap: Tensor, target: Tensor, tolerance: float = 1e-
 
 
 def _sorted_fill_level(rate: Tensor, cap: Tensor, target: Tensor) -> Tensor:
-    """Solve it without a look at the host, as the last of the sum's lines to reach the target."""
+    """Solve `fill_level` by sorting, which needs no loop that would stall a GPU."""
     order = (cap / rate).nan_to_num_(torch.inf, torch.inf).argsort(-1)
     # In column k, the first k terms have met their caps.
     missing = target - F.pad(cap.gather(-1, order).cumsum(-1), (1, 0))
@@ -73,7 +73,7 @@ class Threat:
     def size(self, change: Tensor) -> Tensor:
         return change.norm(dim=-1) if self.norm == "l2" else change.abs().amax(-1)
 
-    def blur(self, x: Tensor) -> float:
+    def slack(self, x: Tensor) -> float:
         """Return about how far rounding in a model's score can shift its boundary near `x`."""
         pixel = _ROUNDING_ERRORS * torch.finfo(x.dtype).eps * float(x.abs().max())
         return pixel * math.sqrt(x.shape[-1]) if self.norm == "l2" else pixel

@@ -23,7 +23,7 @@ from advsimple.models.protocols import (
 from advsimple.runtime.block_sizes import sizes_on
 
 # Below this, a float32 gradient has lost most of its entries to underflow.
-_FAINT_GRADIENT = 1e-30
+_UNDERFLOW = 1e-30
 
 # The margin, the goal's value, its steepest descent, and that vector's scale.
 Slope = tuple[Tensor, Tensor, Tensor, Tensor]
@@ -69,12 +69,14 @@ def margin_of(scores: Tensor, y: Tensor) -> Tensor:
 
 
 class Victim:
-    """`goal` picks the function whose gradient an attack follows.
+    """The victim model: it runs flat points in batches, and counts them.
 
-    "margin" is the model's own. "cross_entropy" weighs all wrong classes, as the textbook loss
-    does, but never saturates. "surrogate" uses the model's better-behaved score, if it has one.
+    `goal` names the function whose gradient an attack follows. "margin" is the true label's lead.
+    "cross_entropy" weighs all wrong classes, as the textbook loss does, but never saturates.
+    "surrogate" uses the model's better-behaved score, if it has one.
 
-    With a `check_interval` above 1, the device notes NaN and underflow for `missed_underflow`.
+    With a `check_interval` above 1, as on a GPU, NaN and underflow are recorded on the device and
+    read only after an attack, by `missed_underflow`.
     """
 
     def __init__(
@@ -90,18 +92,18 @@ class Victim:
         sizes = sizes_on(device_of(model, torch.device("cpu")), math.prod(shape))
         self.batch = batch or (max(sizes.block, 2 * sizes.rows) if self.analytic else sizes.batch)
         self.passes, self._on_pass = 0, on_pass
-        self._wary, self._starting = check_interval == 1, True
+        self._check_always, self._first_step = check_interval == 1, True
         self._saw_nan: Tensor | bool = False
-        self._saw_faint: Tensor | bool = False
+        self._saw_underflow: Tensor | bool = False
 
     def missed_underflow(self) -> bool:
-        """End an attack. Say if it must run again, now that each gradient will be checked."""
-        self._require_numbers()
-        missed = not self._wary and bool(self._saw_faint)
-        self._wary, self._starting = self._wary or missed, True
+        """Say whether the last attack missed an underflowing gradient, and so must run again."""
+        self._refuse_nan()
+        missed = not self._check_always and bool(self._saw_underflow)
+        self._check_always, self._first_step = self._check_always or missed, True
         return missed
 
-    def _require_numbers(self) -> None:
+    def _refuse_nan(self) -> None:
         if self._saw_nan:
             raise InputError("the model returned NaN for an image in the threat model")
         self._saw_nan = False
@@ -139,8 +141,8 @@ class Victim:
         wrong = margin_of(self.scores(points), y) <= 0
         if isinstance(self.model, HasFastScores):
             return wrong
-        if wrong.any() and points.dtype != torch.float64 and self._exact_model is not None:
-            exact = self.scores(points[wrong].double(), self._exact_model)
+        if wrong.any() and points.dtype != torch.float64 and self._float64_model is not None:
+            exact = self.scores(points[wrong].double(), self._float64_model)
             wrong[wrong.clone()] = margin_of(exact, y[wrong]) <= 0
         return wrong
 
@@ -163,13 +165,13 @@ class Victim:
         margin, value, direction, scale = self._autograd(self._scorer(goal), points, y, goal, rival)
         if self.analytic or points.dtype == torch.float64:
             return margin, value, direction, scale
-        faint, looking = scale < _FAINT_GRADIENT, self._wary or self._starting
-        self._saw_faint, self._starting = faint.any() | self._saw_faint, False
-        if looking and faint.any() and self._exact_model is not None:
-            self._wary = True
+        faint, checking = scale < _UNDERFLOW, self._check_always or self._first_step
+        self._saw_underflow, self._first_step = faint.any() | self._saw_underflow, False
+        if checking and faint.any() and self._float64_model is not None:
+            self._check_always = True
             rivals = None if rival is None else rival[faint]
             exact = self._autograd(
-                self._exact_model, points[faint].double(), y[faint], goal, rivals
+                self._float64_model, points[faint].double(), y[faint], goal, rivals
             )
             for whole, part in zip((margin, value, direction, scale), exact, strict=True):
                 whole[faint] = part.to(whole)
@@ -181,7 +183,7 @@ class Victim:
         return self.model.fast_scores if isinstance(self.model, HasFastScores) else self.model
 
     @cached_property
-    def _exact_model(self) -> nn.Module | None:
+    def _float64_model(self) -> nn.Module | None:
         """A float64 copy of the model, unless it cannot be copied or insists on float32."""
         if self.analytic:
             return self.model
@@ -203,8 +205,8 @@ class Victim:
             found = tuple(scores.shape) if isinstance(scores, Tensor) else type(scores).__name__
             raise InputError(f"the model must return scores shaped (N,) or (N, K), not {found}")
         self._saw_nan = scores.isnan().any() | self._saw_nan
-        if self._wary:
-            self._require_numbers()
+        if self._check_always:
+            self._refuse_nan()
         return scores[:, 0] if scores.shape[1:] == (1,) else scores
 
     def _leads(self, model: Any, points: Tensor, y: Tensor) -> Tensor:

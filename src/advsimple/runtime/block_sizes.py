@@ -4,8 +4,7 @@ import functools
 import gc
 import logging
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -30,13 +29,12 @@ class BlockSizes:
     columns: int
     # The numbers in any other temporary.
     elements: int
-    # A search's steps between two looks at its results, each of which waits for the device.
+    # How many steps a search takes between reading its results. Each read stalls a GPU.
     check_interval: int
 
 
-# These stay in the processor's cache, and looking costs nothing.
+# Blocks of this size stay in the processor's cache, and a CPU reads its results for free.
 CPU = BlockSizes(block=250, batch=100, rows=512, columns=2048, elements=2**21, check_interval=1)
-_imitated: list[int] = []
 _halvings = 0
 
 
@@ -69,25 +67,12 @@ def shrinking(device: torch.device, work: Callable[[], Result]) -> Result:
         logging.getLogger("advsimple").info("Out of GPU memory: going on with smaller blocks")
 
 
-@contextmanager
-def as_on_gpu(free_bytes: int = 80 * 10**9) -> Iterator[None]:
-    """Give every device the sizes of such a GPU, so that a CPU can check them."""
-    global _halvings
-    before = _halvings
-    _imitated.append(free_bytes)
-    try:
-        yield
-    finally:
-        _imitated.pop()
-        _halvings = before
-
-
 def _is_gpu(device: torch.device) -> bool:
-    return bool(_imitated) or device.type == "cuda"
+    return device.type == "cuda"
 
 
 def _elements(device: torch.device) -> int:
-    free = _imitated[-1] if _imitated else _first_free_bytes(device)
+    free = _first_free_bytes(device)
     return max(min(free // _BYTES_PER_ELEMENT, _MOST_ELEMENTS) >> _halvings, _FEWEST_ELEMENTS)
 
 
