@@ -16,6 +16,7 @@ report: "workflow/report/workflow.rst"
 include: "workflow/rules/common.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/models.smk"
+include: "workflow/rules/attacks.smk"
 include: "workflow/rules/measurements.smk"
 include: "workflow/rules/reporting.smk"
 include: "workflow/rules/reference.smk"
@@ -24,20 +25,15 @@ include: "workflow/rules/reference.smk"
 rule all:
     default_target: True
     input:
-        [str(path) for name in PLAN.targets for path in PLAN.files(name).values()],
+        ALL,
+        KEYS,
     localrule: True
 
 
 onstart:
-    PLAN.publish()
     if CONFIG.warm_start:
-        start_server(ROOT / "workflow/scripts/job.py", orders_folder())
-
-
-onerror:
-    PLAN.publish()
+        start_server(SCRIPT)
 
 
 onsuccess:
-    PLAN.publish()
     print(closing_words(), file=sys.stderr)

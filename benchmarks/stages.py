@@ -1,15 +1,15 @@
-"""Print a finished run's CPU time and peak memory by stage, from its jobs' logs (on Linux).
+"""Print a finished run's CPU time and peak memory by stage (on Linux).
 
 uv run python benchmarks/stages.py results/full
 """
 
-import re
 import sys
 from collections import defaultdict
 from pathlib import Path
 
-_DONE = re.compile(r"Done: (\d+) s of CPU, (\d+) MB at peak")
-# By the start of a log's path. The first match counts.
+import pandas as pd
+
+# By the start of a job's title. The first match counts.
 _STAGES = {
     "Data": ("download", "prepare"),
     "Training": ("train/",),
@@ -18,23 +18,21 @@ _STAGES = {
     "Retraining (Table 5.1)": ("retrain/",),
     "Margins": ("measure_margin",),
     "Other measurements": ("measure", "attack_", "darken", "compare", "sweep/"),
-    "Figures, tables and report": ("",),
+    "Figures, tables and report": ("reporting/",),
 }
 
 
 def main(results: Path) -> None:
-    jobs: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    for log in (results / "logs").rglob("*.log"):
-        name = log.relative_to(results / "logs").as_posix()
-        stage = next(stage for stage, starts in _STAGES.items() if name.startswith(starts))
-        # A log grows with each rerun, and its last line is the current result's.
-        jobs[stage] += _DONE.findall(log.read_text(encoding="utf-8"))[-1:]
+    jobs: dict[str, list[pd.DataFrame]] = defaultdict(list)
+    for file in (results / "benchmarks").rglob("*.tsv"):
+        title = file.relative_to(results / "benchmarks").as_posix()
+        stage = next(stage for stage, starts in _STAGES.items() if title.startswith(starts))
+        jobs[stage].append(pd.read_csv(file, sep="\t"))
     print("| Stage | Jobs | CPU minutes | Peak memory (GB) |\n|---|---:|---:|---:|")
     for stage in filter(jobs.get, _STAGES):
-        seconds, megabytes = ([int(job[column]) for job in jobs[stage]] for column in (0, 1))
-        print(
-            f"| {stage} | {len(seconds)} | {sum(seconds) / 60:.1f} | {max(megabytes) / 1000:.1f} |"
-        )
+        rows = pd.concat(jobs[stage])
+        minutes, gigabytes = rows["cpu_time"].sum() / 60, rows["max_rss"].max() / 1000
+        print(f"| {stage} | {len(rows)} | {minutes:.1f} | {gigabytes:.1f} |")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ dependencies:
   - torchvision
   - pip
   - pip:
-      - filelock
+      - "filelock>=3.30"
       - huggingface-hub
       - jinja2
       - lazy-loader

@@ -7,7 +7,7 @@ dependencies:
   - pip:
       - torch==2.14.1
       - torchvision==0.29.1
-      - filelock
+      - "filelock>=3.30"
       - huggingface-hub
       - jinja2
       - lazy-loader

@@ -97,4 +97,14 @@ class Study:
         """Return how many jobs of each rule a run would start."""
         printed = self.run("--dry-run", "--nocolor", *arguments, "--quiet", "rules")
         counts = re.findall(r"^(\w+) +(\d+)$", printed, re.MULTILINE)
-        return {rule: int(count) for rule, count in counts if rule not in ("total", "all", "link")}
+        skipped = "total", "all", "update_folder"
+        return {rule: int(count) for rule, count in counts if rule not in skipped}
+
+    def messages(self, *arguments):
+        """Return what a dry run says of each job."""
+        return re.findall(r"^Job \d+: (.*)$", self.run("--dry-run", *arguments), re.MULTILINE)
+
+    def computed(self, *arguments):
+        """Return the jobs that a run would start, but for those that only copy from the store."""
+        messages = self.messages(*arguments)
+        return [line for line in messages if line.endswith(")") and "has a copy" not in line]

@@ -5,7 +5,8 @@ import torch
 from problems import KERNELS, naive_kernel, rng
 
 from advsimple.errors import InputError
-from advsimple.kernels import RBF, Laplace, Linear, Polynomial, build_kernel, configured_kernel
+from advsimple.kernels import RBF, Laplace, Linear, Polynomial
+from advsimple.kernels.registry import build_kernel, configured_kernel
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

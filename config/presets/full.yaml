@@ -29,12 +29,10 @@ models:
     per_dataset: {mnist: {centres: 2000, epochs: 6}}
 sweeps:
   rbf: {size: 250}
-# A user's own `photo` starts from the defaults instead, whose classifier needs no labels.
-unless_given:
-  photo:
-    classifier: zero_shot
-    name: google/siglip-base-patch16-224
-    labels: [palace, chair, hat]
-    target: hat
-    steps: 30
+photo:
+  classifier: zero_shot
+  name: google/siglip-base-patch16-224
+  labels: [palace, chair, hat]
+  target: hat
+  steps: 30
 table_5_1: {both_statistics: true, steps: 5, scratch_steps: 2, evaluations: 5}

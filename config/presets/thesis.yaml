@@ -28,11 +28,7 @@ models:
     norm: linf
     datasets: [cifar10]
     tables: []
-photo:
-  classifier: clip
-  name: openai/clip-vit-base-patch32
-  labels: [palace, chair, hat]
-  target: hat
+photo: {name: openai/clip-vit-base-patch32}
 table_5_1:
   robust: robust_linf_nn
   moving_statistics: true

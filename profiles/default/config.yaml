@@ -1,6 +1,9 @@
 # Snakemake reads this on every run, beside any --profile.
-# Results are written whole, under their keys, and each job locks its own. So a killed run leaves
-# nothing to clean up.
+# Results appear whole or not at all, so a killed run leaves nothing to unlock or clean up.
 nolock: true
 rerun-incomplete: true
+# A job's key covers its settings and its code.
 rerun-triggers: [mtime]
+# Each job's message says why it runs.
+quiet: [host, reason]
+show-failed-logs: true

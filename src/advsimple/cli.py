@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from advsimple import __version__
-from advsimple.pipeline.plan.store import STORE, unused
+from advsimple.pipeline.plan.store import STORE, title_of, unused
 
 _PACKAGE = Path(__file__).parent
 _WORKFLOW = ("Snakefile", "config", "envs", "profiles", "workflow")
@@ -43,9 +43,9 @@ def clean(given: argparse.Namespace) -> None:
     if not STORE.is_dir():
         raise FileNotFoundError(f"there is no {STORE} here. Run this in the study's folder.")
     total, results = 0.0, unused()
-    for folder, job in results.items():
+    for folder in results:
         total += (megabytes := sum(file.stat().st_size for file in folder.iterdir()) / 1e6)
-        print(f"{megabytes:8.1f} MB  {folder}  {job}")
+        print(f"{megabytes:8.1f} MB  {folder}  {title_of(folder)}")
         if given.delete:
             shutil.rmtree(folder)
     ending = "Removed." if given.delete else "Add --delete to remove them."

@@ -2,11 +2,10 @@ import math
 import runpy
 
 import pytest
-import yaml
 from study import ROOT, plan_of
 
 from advsimple.errors import InputError
-from advsimple.pipeline.config.as_typed import as_typed
+from advsimple.pipeline.config.files import read_given, read_yaml
 from advsimple.pipeline.config.load import load_settings
 from advsimple.runtime import extras
 
@@ -58,8 +57,7 @@ shards: 010
 models: {net: {method: module, factory: "torch.nn:Flatten", arguments: {start_dim: 1}}}
 """
     (tmp_path / "mine.yaml").write_text(text)
-    given = yaml.safe_load(text) | {"data_dir": 202401}
-    settings = load(**as_typed(given, [tmp_path / "mine.yaml"], ["--config", "data_dir=2024_01"]))
+    settings = load(**read_given([tmp_path / "mine.yaml"], ["data_dir=2024_01"]))
     entry = settings.datasets["007"]
     assert (entry.positive, entry.negative) == (("010", "1_0", "1:30"), ("no",))
     assert (entry.label, entry.eps, settings.config.shards) == ("1.10", 0.001, 10)
@@ -68,11 +66,27 @@ models: {net: {method: module, factory: "torch.nn:Flatten", arguments: {start_di
 
 
 def test_an_alias_bomb_is_refused():
-    bomb = [1] * 9
-    for _ in range(30):
-        bomb = [bomb] * 9
+    lines = ["a0: &a0 [1]", *(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]" for n in range(30))]
     with pytest.raises(InputError, match="100,000 values"):
-        as_typed({"seeds": bomb}, [], [])
+        read_yaml("\n".join(lines))
+
+
+@pytest.mark.parametrize("text", ["models: {a: {}}\nmodels: {b: {}}", "models: {a: {C: 1, C: 2}}"])
+def test_a_repeated_key_is_refused(text):
+    with pytest.raises(InputError, match=r'duplicate key "(models|C)"'):
+        read_yaml(text)
+
+
+def test_a_factorys_arguments_keep_their_types():
+    text = "arguments: {n: 010, y: 1e-3, bias: no, word: 'no', axis: y, sizes: [1, 2]}"
+    expected = {"n": 10, "y": 0.001, "bias": False, "word": "no", "axis": "y", "sizes": [1, 2]}
+    assert read_yaml(text) == {"arguments": expected}
+
+
+def test_nested_keys_on_the_command_line_are_laid_over_the_files(tmp_path):
+    (tmp_path / "mine.yaml").write_text("photo: {steps: 3, eps: 0.1}")
+    given = read_given([tmp_path / "mine.yaml"], ["photo={eps: 0.2}", "name='010'"])
+    assert given == {"photo": {"steps": "3", "eps": "0.2"}, "name": "010"}
 
 
 def test_a_users_key_beats_a_presets_more_specific_one():
@@ -87,24 +101,24 @@ def test_a_users_candidates_for_c_displace_the_thesiss_training(keys):
     assert (models["rbf"].method.absolute_C, models["rbf_rff"].method.trainer) == (None, "svm")
 
 
-def test_a_users_photo_section_is_not_mixed_with_fulls_zero_shot_model():
-    assert load(preset="full").config.photo.classifier == "zero_shot"
-    assert load(preset="full", photo={"target": "tabby"}).config.photo.classifier == "timm"
+def test_a_users_photo_keys_are_laid_over_the_presets_like_any_others():
+    photo = load(preset="full", photo={"steps": 3}).config.photo
+    assert (photo.classifier, photo.steps) == ("zero_shot", 3)
 
 
 def test_a_home_path_is_expanded(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "my é.npz").touch()
     plan = plan_of(datasets={"mine": {"source": "npz", "path": "~/my é.npz", "eps": 1}})
-    assert plan.chain.data("mine").job.inputs["files"] == [tmp_path / "my é.npz"]
+    assert plan.measurements.data("mine").job.inputs["files"] == [tmp_path / "my é.npz"]
 
 
 def test_a_missing_extra_is_named_before_any_download(monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
     plan = plan_of(preset="thesis", solver="thundersvm")
-    plan.runnable(plan.target("figure_2_3_1"))
+    plan.check_extras(plan.job("figure_2_3_1"))
     with pytest.raises(InputError, match="--extra thunder --extra zoo"):
-        plan.runnable(plan.target("table_4_2"))
+        plan.check_extras(plan.job("table_4_2"))
 
 
 def test_an_unknown_key_lists_the_valid_ones_and_suggests_only_a_close_one():
@@ -157,5 +171,5 @@ def test_a_mistake_is_one_line_that_names_it(given, message):
     with pytest.raises(InputError, match=message) as error:
         plan = plan_of(**given)
         for name in plan.targets:
-            plan.target(name)
+            plan.job(name)
     assert "\n" not in str(error.value)

@@ -74,7 +74,7 @@ def test_the_thesiss_network_is_the_standardised_one_fed_raw_pixels(tmp_path):
 
 
 def test_the_thesis_preset_trains_rony_et_als_network(tmp_path):
-    recipe = plan_of(preset="thesis").chain.settings.models["mnist"]["robust_nn"].method
+    recipe = plan_of(preset="thesis").settings.models["mnist"]["robust_nn"].method
     origin = {
         "architecture": recipe.architecture,
         "widths": recipe.widths,

@@ -2,7 +2,8 @@ import pytest
 import torch
 from problems import KERNELS, naive_kernel, random_feature_model, random_kernel_model, rng
 
-from advsimple.kernels import RBF, TILE_COLUMNS, Laplace, Polynomial
+from advsimple.kernels import RBF, Laplace, Polynomial
+from advsimple.kernels.base import TILE_COLUMNS
 from advsimple.models.features import draw_features, embed
 from advsimple.models.kernel import KernelClassifier
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 from pkgutil import resolve_name
+from unittest.mock import ANY
 
 import pandas as pd
 import pytest
@@ -42,15 +43,17 @@ def test_every_target_and_path_is_still_planned():
     written = {path.name for name in plan.targets for path in plan.files(name).values()}
     assert set(INTERFACE["figures"]) <= written
     assert {file.partition(".")[0] for file in INTERFACE["figures"]} <= set(plan.targets)
-    assert {f"results/quick/{path}" for path in INTERFACE["results"]} <= set(plan.by_path)
+    jobs = plan.measurements.by_title.values()
+    paths = {str(path) for job in jobs for path in job.outputs.values()}
+    assert {f"results/quick/{path}" for path in INTERFACE["results"]} <= paths
     assert "figure_4_3_1_cifar10" in plan_of(preset="laptop").targets
 
 
 @pytest.mark.parametrize("preset", ["quick", "laptop", "full"])
 def test_a_config_with_every_key_gets_what_it_says(preset):
     plan = plan_of(**EVERY_KEY | {"preset": preset})
-    assert plan.target("report")
-    for name, model in plan.chain.settings.models["mnist"].items():
+    assert plan.job("report")
+    for name, model in plan.settings.models["mnist"].items():
         if entry := EVERY_KEY["models"].get(name):
             asked = EVERY_KEY["methods"][entry["method"]] | entry
             asked |= entry.get("per_dataset", {}).get("mnist", {})
@@ -88,8 +91,8 @@ def test_own_data_models_and_seeds(study):
     assert "±" in (study.folder / "figures/quick/table_4_2.md").read_text(encoding="utf-8")
     assert (study.folder / "results/quick/models/parity/laplace.seed1.safetensors").exists()
     assert study.planned("table_4_2", *files, "fashion.yaml")["download_data"] == 1
-    # The other order of the seeds only links and draws.
-    assert study.planned("table_4_2", *files, "--config", "seeds=1,0") == {"table_4_2": 1}
+    # The other order of the seeds only copies from the store, and draws.
+    assert study.computed("table_4_2", *files, "--config", "seeds=1,0") == [ANY]
     with (study.folder / "my_net.py").open("a") as file:
         file.write("EDITED = 1\n")
     assert study.planned("table_4_2", *files)["train"] == 1

@@ -6,7 +6,8 @@ from problems import noisy_classes, rng
 from sklearn.svm import SVC
 
 from advsimple import InputError, certify, evaluate, fit_svm, save_model
-from advsimple.kernels import RBF, Kernel, Laplace, Linear, Polynomial, Radial
+from advsimple.kernels import RBF, Kernel, Laplace, Linear, Polynomial
+from advsimple.kernels.radial import Radial
 from advsimple.models.kernel import KernelClassifier
 from advsimple.svm import gram
 

@@ -107,7 +107,7 @@ def trained_network(checkpoint, architecture="resnet", adversary="pgd", epochs=4
 def retrained(checkpoint, row="natural_reinitialised", **more):
     changes = {"epochs": 2, "batch_size": 32, "eps": 0.05, "evaluations": 2}
     probes = {"validation": TEST[:8], "test": TEST[8:16]}
-    options = plan_of().chain.retraining_rows(0)[row]
+    options = plan_of().measurements.retraining_rows(0)[row]
     options = options.gather(options, **changes | more)
     return retrain(new_network(), TRAIN, probes, options, checkpoint)
 

@@ -8,10 +8,11 @@ import time
 from contextlib import contextmanager
 
 import numpy as np
-import pandas as pd
 import pytest
+from study import only, plan_of
 
-from advsimple.storage.arrays import read_header
+from advsimple.storage.arrays import read_arrays, read_header, write_arrays
+from advsimple.storage.frames import read_frame
 
 MODEL = "results/quick/models/toy/rbf.safetensors"
 ATTACK = "results/quick/attacks/toy/rbf/1.parquet"
@@ -31,7 +32,7 @@ def edited(path, addition):
 def copy(built, study):
     """The built study somewhere else, without Snakemake's records."""
     for name in ("results", "figures"):
-        shutil.copytree(built.folder / name, study.folder / name, symlinks=True)
+        shutil.copytree(built.folder / name, study.folder / name)
     shutil.copy(built.folder / "my images é.npz", study.folder)
     return study
 
@@ -63,49 +64,58 @@ def test_comments_and_site_settings_rerun_nothing(built):
         assert built.planned("all", "--config", "threads=2", "device=cpu", "data_dir=~/x") == {}
 
 
-def test_a_copy_with_its_dates_in_the_worst_order_reruns_nothing(copy):
-    for pattern in (
-        "figures/*/*",
-        *(f"results/store/*/{name}.*" for name in ("attacks", "model", "data")),
-    ):
-        time.sleep(0.02)
-        for path in copy.folder.glob(pattern):
-            os.utime(path)
+def test_a_copy_reruns_nothing_and_with_its_dates_in_the_worst_order_computes_nothing(copy):
     assert copy.planned("all", MODEL) == {}
+    for folder in ("attacks", "models", "data"):
+        time.sleep(0.02)
+        for path in (copy.folder / "results/quick" / folder).rglob("*.*"):
+            os.utime(path)
+    assert copy.planned(ATTACK) == {"train": 1, "attack": 1}
+    assert copy.computed(ATTACK) == []
 
 
 def test_changing_a_setting_going_back_and_cleaning(copy):
     def radius():
-        return pd.read_csv(copy.folder / "figures/quick/robust_kernels.csv")["eps"][0]
+        return read_frame(copy.folder / ATTACK)[1]["settings"]["eps"]
 
-    first = (copy.folder / MODEL).resolve()
+    first, notes = (copy.folder / MODEL).read_bytes(), copy.folder / "results/store/notes/mine.txt"
+    notes.parent.mkdir()
+    notes.touch()
     copy.config["datasets"]["toy"]["eps"] = 0.25
-    copy.run("robust_kernels")
-    assert radius() == 0.25
-    assert (copy.folder / MODEL).resolve() == first
-    # The attack at the old radius is no longer on show.
-    assert not (copy.folder / ATTACK).exists()
-
-    copy.config["datasets"]["toy"]["eps"] = 0.5
-    assert not {"train", "attack"} & set(copy.planned("all"))
-    copy.run("robust_kernels")
+    assert "Attack toy/rbf, shard 1 (changed: eps)" in copy.messages(ATTACK)
     assert radius() == 0.5
-    assert (copy.folder / ATTACK).exists()
+    copy.run(ATTACK)
+    assert radius() == 0.25
+    assert (copy.folder / MODEL).read_bytes() == first
+    # Other results at the old radius are no longer on show.
+    assert not (copy.folder / ATTACK.replace("rbf", "natural_nn")).exists()
+
+    # Even a target that is up to date brings back the config's results.
+    copy.config["datasets"]["toy"]["eps"] = 0.5
+    copy.run("table_4_1")
+    assert radius() == 0.5
+    assert "Nothing to be done" in copy.run("table_4_1")
 
     listed = clean(copy)
-    assert "2 unused results" in listed
-    assert "train/toy/certified_centres" in listed
+    assert "1 unused results" in listed
+    assert "attack/toy/rbf/1" in listed
     clean(copy, "--delete")
     assert "0 unused" in clean(copy)
-    assert not {"train", "attack"} & set(copy.planned("all"))
+    assert notes.exists()
+    assert all(line.startswith("Draw") for line in copy.computed("all"))
 
 
-def test_a_named_run_shares_every_result(copy):
-    printed = copy.run("audit", "--config", "name=other")
-    assert "1 jobs to run" in printed
+def test_a_named_run_shares_every_result_and_deleting_its_files_costs_no_other(copy):
+    before = {path: path.stat().st_mtime_ns for path in copy.folder.glob("results/store/*/*")}
+    copy.run("audit", "--config", "name=other")
     ours, theirs = (copy.folder / f"figures/{name}/audit.csv" for name in ("other", "quick"))
     assert ours.read_bytes() == theirs.read_bytes()
-    assert (copy.folder / MODEL.replace("quick", "other")).samefile(copy.folder / MODEL)
+
+    copy.run("--delete-all-output", "audit", "--config", "name=other")
+    assert not (copy.folder / MODEL.replace("quick", "other")).exists()
+    assert before == {path: path.stat().st_mtime_ns for path in before}
+    shutil.rmtree(copy.folder / "results/store")
+    assert copy.planned("all") == {}
 
 
 def test_an_input_replaced_by_an_older_file_is_read_again(copy):
@@ -113,14 +123,52 @@ def test_an_input_replaced_by_an_older_file_is_read_again(copy):
     before, arrays = read_header(copy.folder / target)["checksum"], dict(np.load(data))
     np.savez(data, x=arrays["x"][:200], y=arrays["y"][:200])
     os.utime(data, (0, 0))
+    shutil.rmtree(copy.folder / "results/store")
     copy.run(target)
     assert read_header(copy.folder / target)["checksum"] != before
+    # The outdated model has gone to the store, although that was deleted.
     assert not (copy.folder / MODEL).exists()
+    assert len(list(copy.folder.glob("results/store/*/model.safetensors"))) == 3
 
 
-def test_a_forced_rerun_reaches_what_follows_now_or_later(copy):
+def test_a_file_that_we_did_not_make_is_moved_aside(study):
+    path = study.folder / "results/quick/kernels/definitions.parquet"
+    path.parent.mkdir(parents=True)
+    path.write_text("my own")
+    os.utime(path, (0, time.time() + 1000))
+    assert "in the future" in study.run("table_4_1", fails=True)
+    os.utime(path)
+    assert "Moved results/quick/kernels/definitions.parquet" in study.run("table_4_1")
+    (kept,) = study.folder.glob("results/quick/replaced/*/kernels/definitions.parquet")
+    assert kept.read_text() == "my own"
+    assert len(read_frame(path)[0]) == 4
+
+
+def test_a_forced_rerun_computes_again_and_reaches_what_follows(copy):
     assert copy.planned(ATTACK, "--forcerun", "train") == {"train": 1, "attack": 1}
-    # Two threads are written into the header, so this model is another file.
     copy.run(MODEL, "--forcerun", "train", "--config", "threads=2")
-    os.utime(copy.folder / MODEL, (0, 0))
+    assert read_header(copy.folder / MODEL)["threads"] == 2
     assert copy.planned(ATTACK) == {"attack": 1}
+
+
+def test_a_stored_result_is_reused_only_for_the_inputs_that_it_was_made_from(copy, monkeypatch):
+    monkeypatch.chdir(copy.folder)
+    result = plan_of(**copy.config).job("attack/toy/rbf/1").result
+    assert result.can_be_restored()
+    arrays, header = read_arrays(MODEL)
+    write_arrays(MODEL, arrays | {"bias": arrays["bias"] + 1}, header)
+    assert not result.can_be_restored()
+
+
+def test_editing_a_file_that_a_users_code_finds_by_itself_reruns_its_model(study):
+    (study.folder / "lib").mkdir()
+    (layers := study.folder / "lib/layers.py").write_text("CLASSES = 4")
+    (study.folder / "net.py").write_text(
+        "import sys, torch\nsys.path.append('lib')\nimport layers\ndef build():\n"
+        "    return torch.nn.Sequential(torch.nn.AdaptiveAvgPool2d(2), torch.nn.Flatten())"
+    )
+    study.config["models"] = only() | {"rbf": {"method": "module", "factory": "net.py:build"}}
+    study.run(MODEL)
+    with edited(layers, b"\nEDITED = 1"):
+        assert study.computed(MODEL) == ["Train toy/rbf (changed: lib/layers.py)"]
+    assert study.planned(MODEL) == {}

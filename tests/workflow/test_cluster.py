@@ -35,16 +35,12 @@ def test_the_gpu_can_be_turned_off_or_given_as_gres(study):
     assert "gpu=1" not in line
 
 
-def test_the_gpu_profile_runs(study):
-    (study.folder / "probe.smk").write_text(
-        'include: "Snakefile"\nrule probe:\n  output: "seats.txt"\n'
-        "  params: lambda wildcards, resources: site_of(resources).jobs_per_gpu\n"
-        '  shell: "echo {params} > {output}"\n'
-    )
+def test_the_gpu_profile_runs_and_lets_jobs_share(study):
+    with (study.folder / "src/advsimple/pipeline/jobs/gpu.py").open("a") as file:
+        file.write("claim_device = lambda name, jobs: print('sharing', jobs) or pick_device(name)")
     model = "results/quick/models/toy/rbf.safetensors"
-    study.run(model, "seats.txt", "--snakefile", "probe.smk", "--profile", "config/profiles/gpu")
+    assert "sharing 4" in study.run(model, "--profile", "config/profiles/gpu")
     assert (study.folder / model).exists()
-    assert (study.folder / "seats.txt").read_text() == "4\n"
 
 
 def test_no_more_jobs_hold_a_gpu_than_may(tmp_path, monkeypatch):

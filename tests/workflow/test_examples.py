@@ -115,9 +115,12 @@ def test_an_importable_network(study):
 
 def test_the_recipes(study):
     for title, text in examples_of("architecture.md").items():
-        name, _, anchor = title.partition(", after ")
-        file = study.folder / ("src/advsimple" if name.endswith(".py") else "") / name
-        if anchor:
+        name, _, place = title.partition(", ")
+        file = study.folder / ("" if name.endswith(".yaml") else "src/advsimple") / name
+        if place == "at its end":
+            text = f"{file.read_text('utf-8')}\n\n{text}"
+        elif place:
+            anchor = place.removeprefix("after ")
             before, found, after = file.read_text("utf-8").partition(f"{anchor}\n")
             assert found, title
             text = before + found + text + after
@@ -125,6 +128,7 @@ def test_the_recipes(study):
     study.config = TINY | {"models": only(), "attack_steps": 2}
     study.run(
         "figure_scores",
+        gradients := "results/quick/gradients/digits/means.parquet",
         "table_4_2",
         "attacks",
         "--configfile",
@@ -136,6 +140,8 @@ def test_the_recipes(study):
 
     rows = table(study, "quick/table_4_2").set_index("model")
     assert 60 < rows["natural"]["means"] < 90 < rows["natural"]["cauchy"]
+    norms = pd.read_parquet(study.folder / gradients)["norm"]
+    assert 0 < norms.min() == pytest.approx(norms.max())
     assert "jitter" in set(table(study, "quick/attacks")["attack"])
     assert (study.folder / "figures/quick/figure_scores.png").exists()
     judged = """
@@ -156,6 +162,8 @@ def test_another_workflow_uses_ours_as_a_module(tmp_path):
     write(tmp_path, examples_of("clusters.md"))
     python(tmp_path, "-m", "snakemake", "-s", "outer.smk", "--cores", "1", "kernels.md")
     assert "Laplace" in (tmp_path / "kernels.md").read_text()
+    forced = "kernels.md", "--dry-run", "--forcerun", "advsimple_measure_kernels"
+    assert "bounds (forced)" in python(tmp_path, "-m", "snakemake", "-s", "outer.smk", *forced)
 
 
 def test_a_wheel_holds_the_library_and_the_workflow(tmp_path):

@@ -38,11 +38,26 @@ def test_a_job_that_outlives_its_run_writes_only_its_own_result(study):
     study.run(NETWORK)
     os.killpg(process.pid, signal.SIGCONT)
     deadline = time.monotonic() + 300
-    while not checkpoint.with_name("receipt.json").exists():
+    while not checkpoint.with_name("job.log").exists():
         assert time.monotonic() < deadline
         time.sleep(0.1)
+    time.sleep(0.5)
     assert read_header(checkpoint.with_name("model.safetensors"))["settings"]["epochs"] == 20
     assert read_header(study.folder / NETWORK)["settings"]["epochs"] == 1
+
+
+def test_a_run_neither_waits_for_a_stuck_job_of_the_same_key_nor_loses_its_result_to_it(study):
+    study.config |= {"checkpoint_seconds": 0, "methods": {"network": {"epochs": 10}}}
+    with start_until_checkpoint(study, NETWORK) as process:
+        os.killpg(process.pid, signal.SIGSTOP)
+        other = NETWORK.replace("quick", "other")
+        study.run(other, "--config", "name=other")
+        finished = (study.folder / other).stat()
+        os.killpg(process.pid, signal.SIGCONT)
+    assert process.returncode == 0
+    assert (study.folder / other).stat().st_mtime_ns == finished.st_mtime_ns
+    first, second = (read_header(study.folder / path)["checksum"] for path in (NETWORK, other))
+    assert first == second
 
 
 def test_killed_jobs_resume_and_give_what_unbroken_ones_give(study):
@@ -77,17 +92,13 @@ def test_a_full_disk_leaves_no_result(study):
     assert study.planned(target) == {"prepare_data": 1}
 
 
-def test_a_truncated_artifact_is_named_with_the_remedy(study):
-    data = study.folder / "results/quick/data/toy.safetensors"
-    study.run("results/quick/data/toy.safetensors")
-    data.write_bytes(data.read_bytes()[:-100])
-    printed = study.run(NETWORK, fails=True)
-    assert "data.safetensors is damaged" in printed.splitlines()[-2]
-    assert (study.folder / printed.split("Its log is ")[1].strip()).is_file()
-    assert "Delete it" in printed
-    assert "Traceback" not in printed
-    data.resolve().unlink()
-    assert study.planned(NETWORK) == {"prepare_data": 1, "train": 1}
+def test_a_truncated_result_is_replaced_by_the_stores_copy(study):
+    data = study.folder / (target := "results/quick/data/toy.safetensors")
+    study.run(target)
+    whole = data.read_bytes()
+    data.write_bytes(whole[:-100])
+    study.run(target)
+    assert data.read_bytes() == whole
 
 
 @pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")

@@ -7,13 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from study import LABEL
+from study import LABEL, plan_of
 
 import advsimple
 from advsimple.data.prepare import prepare_dataset
 from advsimple.pipeline.config.load import load_settings
 from advsimple.pipeline.plan import reference
-from advsimple.pipeline.plan.plan import Plan
 
 FIGURES = ("1_0_1", "1_0_2", "2_3_1", "3_2_1", "3_2_2", "3_3_1", "4_3_1", "4_4_1", "4_5_1")
 
@@ -26,12 +25,25 @@ def test_all_builds_every_promised_file(built):
     assert "preset=laptop" in built.printed
 
 
-def test_a_run_prints_a_line_for_each_job(built):
-    jobs = int(re.search(r"(\d+) jobs to run", built.printed)[1])
-    finished = re.findall(r"^\[ *(\d+)/\d+\] (\S+) \(\d+ s\)$", built.printed, re.MULTILINE)
-    assert [int(number) for number, _ in finished] == list(range(1, jobs + 1))
-    assert "train/toy/rbf" in dict(finished).values()
-    assert len(built.printed.splitlines()) < jobs + 40
+def test_a_run_names_its_config_and_each_job(built):
+    assert "Preset quick, name quick, seeds [0]." in built.printed.splitlines()[:2]
+    assert re.search(r"^Job \d+: Train toy/rbf \(missing\)$", built.printed, re.MULTILINE)
+
+
+def test_each_rule_declares_the_files_that_its_job_reads(built, monkeypatch):
+    monkeypatch.chdir(built.folder)
+    plan, summary = plan_of(**built.config), built.run("--detailed-summary", "all")
+    rows = [line.split("\t") for line in summary.splitlines()]
+    column = next(row for row in rows if row[0] == "output_file").index("input-file(s)")
+    declared = {row[0]: set(row[column].split(",")) for row in rows if len(row) > column}
+    for job in plan.job("report").lineage:
+        read = {str(need.path) for needs in job.needs.values() for need in needs}
+        assert all(read <= declared[str(path)] for path in job.outputs.values()), job.title
+
+
+def test_a_benchmark_holds_the_memory_of_a_forked_job(built):
+    files = (built.folder / "results/quick/benchmarks/attack/toy").rglob("*.tsv")
+    assert min(pd.read_csv(file, sep="\t")["max_rss"][0] for file in files) > 100
 
 
 def test_the_table_holds_what_the_stored_model_gives(built):
@@ -89,11 +101,14 @@ def test_the_report_leads_with_findings_and_links_to_files_that_exist(built):
 
 
 def test_the_saved_measurements_alone_give_the_same_tables(built, tmp_path, monkeypatch):
-    shutil.copytree(built.folder, tmp_path / "study", symlinks=True)
+    shutil.copytree(built.folder, tmp_path / "study")
     monkeypatch.chdir(tmp_path / "study")
-    plan = Plan(load_settings(Path("config"), built.config), "reference")
-    monkeypatch.setattr(reference, "reference_plan", lambda config, style: plan)
-    reference.save(Path("config"))
+    settings = load_settings(Path("config"), built.config)
+    monkeypatch.setattr(reference, "load_settings", lambda folder, given: settings)
+    (mine := Path("results/reference/notes.txt")).parent.mkdir()
+    mine.touch()
+    reference.save(Path("config"), "quick")
+    assert mine.exists()
     for folder in ("results/store", "results/quick"):
         shutil.rmtree(folder)
     monkeypatch.setattr(reference, "ProcessPoolExecutor", ThreadPoolExecutor)

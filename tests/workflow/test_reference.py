@@ -17,6 +17,9 @@ FOLDERS = "figures/reference", "results/reference"
 def test_redraw_gives_the_committed_tables_from_the_measurements_alone(tmp_path):
     lay_out(tmp_path)
     shutil.copytree(ROOT / "results/reference", tmp_path / "results/reference")
+    # A config that has changed since the reference run changes none of its verdicts.
+    config = tmp_path / "config/config.yaml"
+    config.write_text(config.read_text().replace("MNIST, eps: 2}", "MNIST, eps: 4}"))
     command = [sys.executable, "-m", "snakemake", "--cores", "2", "redraw"]
     subprocess.run(command, cwd=tmp_path, check=True)
 
@@ -28,6 +31,21 @@ def test_redraw_gives_the_committed_tables_from_the_measurements_alone(tmp_path)
     assert committed.keys() - {"README.md"} == redrawn.keys()
     for name in (name for name in redrawn if name.endswith((".csv", ".md", ".tex"))):
         assert redrawn[name].read_text("utf-8") == committed[name].read_text("utf-8"), name
+
+
+def test_one_figure_is_redrawn_alone_unless_its_settings_are_unknown(tmp_path):
+    lay_out(tmp_path)
+    shutil.copytree(ROOT / "results/reference", tmp_path / "results/reference")
+    command = [sys.executable, "-m", "snakemake", "--cores", "1", "redraw_audit"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert {path.stem for path in (tmp_path / "figures/reference").iterdir()} == {"audit"}
+
+    shutil.rmtree(tmp_path / "results/reference/config")
+    config = tmp_path / "config/config.yaml"
+    config.write_text(config.read_text().replace("MNIST, eps: 2}", "MNIST, eps: 4}"))
+    refusal = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert refusal.returncode
+    assert "was measured with eps 2" in refusal.stdout
 
 
 @pytest.mark.parametrize("page", WRITER["PAGES"], ids=lambda page: page.name)

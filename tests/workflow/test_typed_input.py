@@ -5,12 +5,14 @@ import pytest
     ("arguments", "words"),
     [
         (["figure_4_5_2"], ["figure_4_5_2", "'figure_4_5_1'"]),
-        (["results/quick/models/toy/rbg.safetensors"], ["rbg", "toy/rbf.safetensors"]),
+        (["results/quick/models/toy/rbg.safetensors"], ["rbg", "train/toy/rbf"]),
         (["all", "--config", "preset=labtop"], ["labtop", "'laptop'"]),
     ],
 )
 def test_a_mistake_stops_the_run_with_one_line(study, arguments, words):
-    _profile, line = study.run(*arguments, fails=True).splitlines()
+    printed = study.run(*arguments, fails=True)
+    line = printed.splitlines()[-1]
+    assert "Traceback" not in printed
     assert all(word in line for word in words)
     assert not (study.folder / "results").exists()
 

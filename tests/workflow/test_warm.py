@@ -48,7 +48,7 @@ def test_a_fork_reports_its_failure_and_ends_with_its_job(study):
     try:
         wait_until(lambda: pid.exists() and pid.read_text())
         for process in psutil.Process(run.pid).children(recursive=True):
-            if any("train.toy.mine" in word for word in process.cmdline()):
+            if any("train/toy/mine" in word for word in process.cmdline()):
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
         wait_until(lambda: not Path("/proc", pid.read_text()).exists())

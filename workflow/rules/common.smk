@@ -1,91 +1,188 @@
-# The plan of this run, and what the rules ask of it.
-import logging
+# The plan of this run, and what the rules ask of it. A job's title is its rule and its wildcards.
+import functools
 import os
 import re
 import shutil
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 
-from snakemake.logging import logger
-
+from advsimple.data.sources.registry import SOURCES
 from advsimple.errors import InputError, unknown
-from advsimple.pipeline.config.as_typed import as_typed
+from advsimple.pipeline.config.execution import Execution
+from advsimple.pipeline.config.files import read_given
 from advsimple.pipeline.config.load import load_settings
-from advsimple.pipeline.plan.console import Console
-from advsimple.pipeline.plan.dispatch import order_file, orders_folder, timed_inputs
-from advsimple.pipeline.plan.plan import Plan
-from advsimple.pipeline.plan.store import STORE
 from advsimple.pipeline.plan.fork_server import start_server
+from advsimple.pipeline.plan.plan import Plan
 
 
-def or_exit(function, *arguments):
+def or_exit(function):
     """A mistake in the config ends the run with one line."""
-    try:
-        return function(*arguments)
-    except InputError as error:
-        sys.exit(f"Config error: {error}")
+
+    @functools.wraps(function)
+    def checked(*arguments):
+        try:
+            return function(*arguments)
+        except InputError as error:
+            sys.exit(f"Config error: {error}")
+
+    return checked
 
 
-GIVEN = or_exit(as_typed, config, workflow.configfiles, sys.argv)
-PLAN = or_exit(lambda: Plan(load_settings(ROOT / "config", GIVEN)))
-CONFIG, HOME = PLAN.chain.config, PLAN.chain.home
+@or_exit
+def make_plan():
+    # A module gets its config from the workflow that uses it, and not from the command line.
+    words = workflow.config_settings.config_args or ()
+    typed = read_given(workflow.configfiles, words) if IS_MAIN else {}
+    return Plan(load_settings(ROOT / "config", config | typed))
 
-# As a module, we leave the console and unknown targets to the workflow that uses us.
+
 IS_MAIN = Path(workflow.basedir).absolute() == ROOT
-if IS_MAIN and not any(re.match(r"--verbose|--quiet|-[a-z]*q", word) for word in sys.argv):
-    for handler in logger.handlers:
-        if isinstance(handler, logging.StreamHandler) and not isinstance(
-            handler, logging.FileHandler
-        ):
-            handler.addFilter(Console(PLAN))
+PLAN = make_plan()
+CONFIG = PLAN.settings.config
+ALL = [str(path) for target in PLAN.targets for path in PLAN.files(target).values()]
+KEYS = f"results/{PLAN.name}/keys.txt"
+SCRIPT = ROOT / "workflow/scripts/job.py"
+RUN_JOB = "python {params.job.script:q} {params.job.description:q} {log:q}"
+print(f"Preset {CONFIG.preset}, name {PLAN.name}, seeds {list(CONFIG.seeds)}.", file=sys.stderr)
 
-os.environ.update(
-    ADVSIMPLE_JOB=str(ROOT / "workflow/scripts/job.py"),
-    PATH=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
-)
+os.environ.update(PATH=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]))
 # glibc would hand each large tensor back to the system, and fault it in again at the next step.
 os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(2**26))
 os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**28))
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-COMMAND = 'python "$ADVSIMPLE_JOB" "$ADVSIMPLE_ORDERS"/{params.order:q} {log:q}'
 
-ON_GPU = CONFIG.device != "cpu"
-ENVIRONMENT = str(ROOT / "envs/cpu.yaml")
-# The nodes of a cluster read this file again, and must inherit the submit host's answer.
-HAS_DRIVER = (
-    os.environ.setdefault("ADVSIMPLE_HAS_DRIVER", "yes" if shutil.which("nvidia-smi") else "no")
-    == "yes"
+# The nodes of a cluster read this file again, and inherit the submit host's answer.
+DRIVER = os.environ.setdefault(
+    "ADVSIMPLE_HAS_DRIVER", "yes" if shutil.which("nvidia-smi") else "no"
 )
-NEEDS_CUDA = CONFIG.device == "cuda" or (ON_GPU and (CONFIG.gres or HAS_DRIVER))
-TORCH_ENVIRONMENT = str(ROOT / "envs/cuda.yaml") if NEEDS_CUDA else ENVIRONMENT
+NEEDS_CUDA = CONFIG.device == "cuda" or (
+    CONFIG.device == "auto" and (CONFIG.gres or DRIVER == "yes")
+)
+CPU_ENVIRONMENT = str(ROOT / "envs/cpu.yaml")
+TORCH_ENVIRONMENT = str(ROOT / "envs/cuda.yaml") if NEEDS_CUDA else CPU_ENVIRONMENT
 
 
-def stored(file):
-    return f"{STORE}/{{key}}/{file}"
+wildcard_constraints:
+    name=re.escape(PLAN.name),
+    dataset=r"[\w-]+",
+    # Later seeds add to a model's or a row's name, and later radii to an attack's.
+    model=r"[\w-]+(\.seed\d+)?",
+    row=r"[\w-]+(\.seed\d+)?",
+    radius=r"(\.eps[^/]+)?",
 
 
-def planned(wildcards):
-    if wildcards.key not in PLAN.by_key:
-        sys.exit(f"No job of this config has the key {wildcards.key}.")
-    return PLAN.by_key[wildcards.key]
+def planned(title, wildcards):
+    if (title := title.format(**wildcards)) not in PLAN.jobs:
+        refuse("The job", title, PLAN.jobs)
+    return PLAN.job(title)
 
 
-def reads(*names):
-    """Name a rule's inputs, which the plan looks up by the job's key."""
-    return {
-        name: lambda wildcards, name=name: marked(planned(wildcards)).get(name, [])
-        for name in (*names, "clock")
-    }
+def refuse(kind, name, choices):
+    hint = unknown(name, choices).partition(" Valid:")[0]
+    sys.exit(f"{kind} {hint} docs/configuration.md lists the targets.")
 
 
-def marked(job, as_links=False):
-    if as_links or not job.stored:
-        or_exit(PLAN.runnable, job)
-    return {
-        name: [str(path) if counts else ancient(str(path)) for path, counts in paths]
-        for name, paths in timed_inputs(job, as_links).items()
-    }
+def inputs_of(title, name=None):
+    """Return an input function, for the inputs that only the config can list."""
+
+    @or_exit
+    def paths(wildcards):
+        needs = planned(title, wildcards).needs
+        return [str(need.path) for key in needs if name in (None, key) for need in needs[key]]
+
+    return paths
 
 
-def request(kind, gpu=False):
+def settings_of(title):
+    """Return an input function that makes Snakemake rerun the job if its key has changed.
+
+    The key is read from the result's own header, which travels with it, as Snakemake's records
+    do not. An outdated result gets the job's new description as an input.
+    """
+
+    @or_exit
+    def paths(wildcards):
+        job = planned(title, wildcards)
+        PLAN.check_extras(job)
+        # Asking for any target updates the whole folder. Snakemake would skip a job whose input
+        # is both `ancient` and about to be made, so this is an input only when it is needed.
+        is_target = names_of(job) & set(map(os.path.relpath, workflow.dag_settings.targets))
+        update = [KEYS] if (job.change or is_target) and PLAN.folder_needs_update else []
+        return update + ([new_description(job.describe())] if job.change else [])
+
+    return paths
+
+
+def names_of(job):
+    """Return its rule and its files. A workflow that uses ours may have renamed the rule."""
+    return {getattr(rules, job.title.partition("/")[0]).rule.name, *map(str, job.outputs.values())}
+
+
+def new_description(description):
+    path = write_description(description)
+    for output in filter(Path.exists, description.outputs.values()):
+        if output.lstat().st_mtime > Path(path).stat().st_mtime:
+            sys.exit(
+                f"{output} is outdated, but its date is in the future. Touch it, and run again."
+            )
+    return path
+
+
+@or_exit
+def update_if_outdated(wildcards):
+    return new_description(PLAN.describe_update()) if PLAN.folder_needs_update else []
+
+
+def job(title):
+    """Return a params function that gives the job's `description` and, for its message, `why`."""
+
+    def params(wildcards, resources):
+        job = planned(title, wildcards)
+        # A profile may set this as a resource. The config's key comes first.
+        shared = (
+            {} if "jobs_per_gpu" in config else {"jobs_per_gpu": resources.get("jobs_per_gpu", 1)}
+        )
+        execution = Execution.gather(CONFIG, **shared)
+        is_forced = bool(forced() & {"*", *names_of(job)})
+        how = {"execution": execution, "forced": is_forced}
+        path = write_description(job.describe().model_copy(update=how))
+        why = "forced" if is_forced else job.reason()
+        return SimpleNamespace(script=SCRIPT, description=path, why=why)
+
+    return params
+
+
+def update_job(wildcards, resources):
+    return SimpleNamespace(script=SCRIPT, description=write_description(PLAN.describe_update()))
+
+
+def write_description(description):
+    path = Path(descriptions().name, f"{description.title}.json")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(description.model_dump_json(), encoding="utf-8")
+    return os.path.relpath(path)
+
+
+@functools.cache
+def forced():
+    """Return the rules and files that --force and its relatives name, on the submit host."""
+    asked = workflow.dag_settings
+    names = (
+        ["*"]
+        if asked.forceall
+        else [*asked.forcerun, *(asked.targets if asked.forcetargets else ())]
+    )
+    text = os.environ.setdefault("ADVSIMPLE_FORCED", "\n".join(map(os.path.relpath, names)))
+    return set(text.splitlines())
+
+
+@functools.cache
+def descriptions():
+    Path(".snakemake").mkdir(exist_ok=True)
+    return TemporaryDirectory(prefix="jobs.", dir=".snakemake")
+
+
+def resources_for(kind, gpu=False):
     """Return what a kind of job asks of a cluster. Its memory doubles with each retry."""
     asked = getattr(CONFIG.resources, kind)
     first = asked.mem_mb or round(1000 * (CONFIG.memory_gb + 2))
@@ -94,39 +191,20 @@ def request(kind, gpu=False):
     return {
         "mem_mb": lambda wildcards, attempt: first * 2 ** (attempt - 1),
         "runtime": asked.runtime,
-        **(device if gpu and ON_GPU else {}),
+        **(device if gpu and CONFIG.device != "cpu" else {}),
     }
 
 
-def site_of(resources):
-    """A profile may set `jobs_per_gpu` as a resource. The config's key comes first."""
-    asked = {"jobs_per_gpu": resources.get("jobs_per_gpu", 1)}
-    return CONFIG if "jobs_per_gpu" in GIVEN else CONFIG.model_copy(update=asked)
-
-
-def reported(name):
+def reported(target):
     """Return a target's files, with the first marked for `snakemake --report`."""
-    category = "Figures" if name.startswith("figure_") else "Tables and verdicts"
-    first, *others = map(str, PLAN.files(name).values())
-    return [report(first, "../report/caption.rst", category, labels={"Target": name}), *others]
-
-
-def documented(wildcards):
-    """Return the job behind a path under results/."""
-    path = f"{HOME}/{wildcards.path}"
-    if path not in PLAN.by_path:
-        refuse_target(path, PLAN.by_path)
-    return PLAN.by_path[path]
-
-
-def refuse_target(target, choices):
-    hint = unknown(target, choices).partition(" Valid:")[0]
-    sys.exit(f"The target {hint} docs/configuration.md lists the targets.")
+    category = "Figures" if target.startswith("figure_") else "Tables and verdicts"
+    first, *others = map(str, PLAN.files(target).values())
+    return [report(first, "../report/caption.rst", category, labels={"Target": target}), *others]
 
 
 def closing_words():
-    if {"redraw", "reference"} & set(sys.argv):
-        return "Figures, tables and report.html are in figures/reference/."
+    if any(target.startswith(("redraw", "reference")) for target in workflow.dag_settings.targets):
+        return "The reference run's figures and tables are in figures/reference/."
     words = f"Figures and tables are in {PLAN.figures}/; `all` adds report.html."
     if CONFIG.preset != "quick":
         return words

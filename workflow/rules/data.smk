@@ -1,40 +1,63 @@
-# Every result is stored under its job's key. The later rules take their boilerplate from this one.
+# Jobs with outdated files wait for this one, which puts those away before Snakemake deletes them.
+rule update_folder:
+    input:
+        update_if_outdated,
+    output:
+        KEYS,
+    log:
+        f"results/{PLAN.name}/logs/update_folder.log",
+    priority: 1
+    localrule: True
+    conda:
+        CPU_ENVIRONMENT
+    resources:
+        **resources_for("small"),
+    params:
+        job=update_job,
+    message:
+        f"Bring results/{PLAN.name}/ into line with the config"
+    shell:
+        RUN_JOB
+
+
+# Downloads run on the submit host, since the nodes of a cluster may have no network.
+rule download_data:
+    input:
+        settings=settings_of("download_data/{source}"),
+    output:
+        "results/{name}/downloads/{source}.json",
+    log:
+        "results/{name}/logs/download_data/{source}.log",
+    wildcard_constraints:
+        source="|".join(SOURCES),
+    localrule: True
+    conda:
+        CPU_ENVIRONMENT
+    resources:
+        **resources_for("data"),
+    params:
+        job=job("download_data/{source}"),
+    message:
+        "Download {wildcards.source} ({params.job.why})"
+    shell:
+        RUN_JOB
+
+
 rule prepare_data:
     input:
-        **reads("download"),
+        download=inputs_of("prepare_data/{dataset}", "download"),
+        settings=settings_of("prepare_data/{dataset}"),
     output:
-        data=stored("data.safetensors"),
+        "results/{name}/data/{dataset}.safetensors",
     log:
-        stored("job.log"),
-    benchmark:
-        stored("benchmark.tsv")
+        "results/{name}/logs/prepare_data/{dataset}.log",
     conda:
-        ENVIRONMENT
-    threads: 1
+        CPU_ENVIRONMENT
     resources:
-        **request("data"),
+        **resources_for("data"),
     params:
-        order=lambda wildcards, resources: order_file(planned(wildcards), site_of(resources)),
+        job=job("prepare_data/{dataset}"),
+    message:
+        "Prepare {wildcards.dataset} ({params.job.why})"
     shell:
-        COMMAND
-
-
-# The nodes of a cluster may have no network.
-use rule prepare_data as download_data with:
-    input:
-        **reads(),
-    output:
-        checksums=stored("checksums.json"),
-    localrule: True
-
-
-use rule download_data as download_checkpoint with:
-    output:
-        checkpoint=stored("checkpoint.json"),
-    resources:
-        **request("small"),
-
-
-use rule download_checkpoint as download_photo_model with:
-    output:
-        classifier=stored("classifier.json"),
+        RUN_JOB

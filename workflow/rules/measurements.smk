@@ -1,83 +1,145 @@
-use rule train as attack with:
+rule measure_margins:
     input:
-        **reads("data", "model"),
+        data="results/{name}/data/{dataset}.safetensors",
+        model=inputs_of("measure_margins/{dataset}", "model"),
+        settings=settings_of("measure_margins/{dataset}"),
     output:
-        attacks=stored("attacks.parquet"),
+        "results/{name}/margins/{dataset}.parquet",
+    log:
+        "results/{name}/logs/measure_margins/{dataset}.log",
+    conda:
+        TORCH_ENVIRONMENT
+    threads: CONFIG.threads
     resources:
-        **request("measure", gpu=True),
+        **resources_for("measure", gpu=True),
+    params:
+        job=job("measure_margins/{dataset}"),
+    message:
+        "Measure the RBF model's margins on {wildcards.dataset} ({params.job.why})"
+    shell:
+        RUN_JOB
 
 
-use rule attack as replicate with:
-    output:
-        verdicts=stored("verdicts.parquet"),
-
-
-use rule train as sweep with:
+rule measure_margin_study:
     input:
-        **reads("data"),
+        data="results/{name}/data/{dataset}.safetensors",
+        models=inputs_of("measure_margin_study/{dataset}", "models"),
+        settings=settings_of("measure_margin_study/{dataset}"),
     output:
-        points=stored("points.parquet"),
+        "results/{name}/margin_study/{dataset}.parquet",
+    log:
+        "results/{name}/logs/measure_margin_study/{dataset}.log",
+    conda:
+        TORCH_ENVIRONMENT
+    threads: CONFIG.threads
+    resources:
+        **resources_for("measure", gpu=True),
+    params:
+        job=job("measure_margin_study/{dataset}"),
+    message:
+        "Measure the margins of many models on {wildcards.dataset} ({params.job.why})"
+    shell:
+        RUN_JOB
 
 
-use rule attack as compare_attacks with:
+# The rest take seconds, and run on the submit host.
+rule measure_theory:
     input:
-        **reads("data", "models"),
+        settings=settings_of("measure_theory/{figure}"),
     output:
-        comparison=stored("comparison.parquet"),
+        "results/{name}/theory/figure_{figure}.parquet",
+    log:
+        "results/{name}/logs/measure_theory/{figure}.log",
+    localrule: True
+    conda:
+        CPU_ENVIRONMENT
+    resources:
+        **resources_for("small"),
+    params:
+        job=job("measure_theory/{figure}"),
+    message:
+        "Compute the curves of Figure {wildcards.figure} ({params.job.why})"
+    shell:
+        RUN_JOB
 
 
-use rule attack as attack_examples with:
+rule measure_theory_claims:
     input:
-        **reads("data", "models"),
+        settings=settings_of("measure_theory_claims"),
     output:
-        examples=stored("examples.safetensors"),
+        "results/{name}/theory/claims.parquet",
+    log:
+        "results/{name}/logs/measure_theory_claims.log",
+    localrule: True
+    conda:
+        CPU_ENVIRONMENT
+    resources:
+        **resources_for("small"),
+    params:
+        job=job("measure_theory_claims"),
+    message:
+        "Check the theorems numerically ({params.job.why})"
+    shell:
+        RUN_JOB
 
 
-use rule attack as attack_photo with:
+rule measure_kernels:
     input:
-        **reads("data", "model", "download"),
+        settings=settings_of("measure_kernels"),
     output:
-        photo=stored("photo.safetensors"),
+        "results/{name}/kernels/definitions.parquet",
+        "results/{name}/kernels/bounds.parquet",
+    log:
+        "results/{name}/logs/measure_kernels.log",
+    localrule: True
+    conda:
+        CPU_ENVIRONMENT
+    resources:
+        **resources_for("small"),
+    params:
+        job=job("measure_kernels"),
+    message:
+        "Tabulate the kernels and their bounds ({params.job.why})"
+    shell:
+        RUN_JOB
 
 
-use rule attack as measure_margins with:
+rule measure_plane:
     input:
-        **reads("data", "model"),
+        settings=settings_of("measure_plane"),
     output:
-        margins=stored("margins.parquet"),
+        "results/{name}/plane.safetensors",
+    log:
+        "results/{name}/logs/measure_plane.log",
+    localrule: True
+    conda:
+        CPU_ENVIRONMENT
+    resources:
+        **resources_for("small"),
+    params:
+        job=job("measure_plane"),
+    message:
+        "Fit linear classifiers in the plane ({params.job.why})"
+    shell:
+        RUN_JOB
 
 
-use rule attack as measure_margin_study with:
+rule darken_images:
     input:
-        **reads("data", "models"),
+        data=inputs_of("darken_images", "data"),
+        settings=settings_of("darken_images"),
     output:
-        study=stored("study.parquet"),
-
-
-# These take seconds, and run on the submit host.
-use rule download_checkpoint as measure_theory with:
-    output:
-        curves=stored("curves.parquet"),
-
-
-use rule measure_theory as measure_theory_claims with:
-    output:
-        evidence=stored("evidence.parquet"),
-
-
-use rule measure_theory as measure_kernels with:
-    output:
-        definitions=stored("definitions.parquet"),
-        bounds=stored("bounds.parquet"),
-
-
-use rule measure_theory as measure_plane with:
-    output:
-        plane=stored("plane.safetensors"),
-
-
-use rule measure_theory as darken_images with:
-    input:
-        **reads("data"),
-    output:
-        darkened=stored("darkened.safetensors"),
+        "results/{name}/darkened.safetensors",
+    log:
+        "results/{name}/logs/darken_images.log",
+    localrule: True
+    conda:
+        CPU_ENVIRONMENT
+    resources:
+        **resources_for("small"),
+    params:
+        job=job("darken_images"),
+    message:
+        "Darken the images of Figure 1.0.2 ({params.job.why})"
+    shell:
+        RUN_JOB

@@ -1,31 +1,60 @@
-# figures/reference/, from the committed measurements alone.
-rule redraw:
-    log:
-        ".snakemake/log/redraw.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    threads: 4
-    resources:
-        **request("small"),
-    params:
-        action="redraw",
-        library=str(ROOT / "src"),
-        config=str(ROOT / "config"),
-        style=CONFIG.style.model_dump_json(exclude_defaults=True),
-    shell:
-        "PYTHONPATH={params.library:q} OMP_NUM_THREADS=1 python -m advsimple.pipeline.plan.reference "
-        "{params.action} {params.config:q} {params.style:q} {threads} 2>&1 | tee {log:q}"
+# figures/reference/, from the committed measurements alone: all of it, or one figure or table.
+REDRAWN = {"redraw": "report"} | {
+    f"redraw_{target}": target
+    for target in (
+        *PLAN.targets,
+        *(file.stem for file in Path("figures/reference").glob("*.pdf")),
+        "records",
+    )
+}
+RUN_REFERENCE = (
+    "PYTHONPATH={params.root:q}/src OMP_NUM_THREADS=1 python -m advsimple.pipeline.plan.reference "
+    "{params.action} {params.root:q}/config {params.style:q} {threads} {params.subject} 2>&1 | tee {log:q}"
+)
+
+for name, target in REDRAWN.items():
+
+    rule:
+        name:
+            name
+        log:
+            f".snakemake/log/{name}.log",
+        localrule: True
+        conda:
+            CPU_ENVIRONMENT
+        threads: 4
+        resources:
+            **resources_for("small"),
+        params:
+            root=str(ROOT),
+            action="redraw",
+            subject=target,
+            style=CONFIG.style.model_dump_json(exclude_defaults=True),
+        message:
+            "Redraw the reference run's {params.subject}"
+        shell:
+            RUN_REFERENCE
 
 
 # With preset=full: run it, replace those measurements with its own, and redraw.
-use rule redraw as reference with:
+rule reference:
     input:
-        [str(path) for name in PLAN.targets for path in PLAN.files(name).values()],
+        ALL,
+        KEYS,
     log:
         ".snakemake/log/reference.log",
+    localrule: True
+    conda:
+        CPU_ENVIRONMENT
+    threads: 4
+    resources:
+        **resources_for("small"),
     params:
+        root=str(ROOT),
         action="save",
-        library=str(ROOT / "src"),
-        config=str(ROOT / "config"),
+        subject=PLAN.name,
         style=CONFIG.style.model_dump_json(exclude_defaults=True),
+    message:
+        "Make this run the reference"
+    shell:
+        RUN_REFERENCE

@@ -1,57 +1,37 @@
-# One rule for each figure and table, and for the claims and the report.
-for name in PLAN.targets:
+# One rule for each figure and table, and for the claims and the report, so that each is a target.
+for target in PLAN.targets:
 
     rule:
         name:
-            name
+            target
         input:
-            unpack(lambda wildcards, name=name: marked(or_exit(PLAN.target, name))),
+            measurements=inputs_of(target),
+            settings=settings_of(target),
         output:
-            reported(name),
+            reported(target),
         log:
-            f"{HOME}/logs/{name}.log",
-        benchmark:
-            f"{HOME}/benchmarks/reporting/{name}.tsv"
+            f"results/{PLAN.name}/logs/{target}.log",
         localrule: True
         conda:
-            ENVIRONMENT
-        threads: 1
+            CPU_ENVIRONMENT
         resources:
-            **request("small"),
+            **resources_for("small"),
         params:
-            order=lambda wildcards, name=name: order_file(PLAN.target(name), CONFIG),
-            caption=lambda wildcards, name=name: PLAN.sections[name].caption,
+            job=job(target),
+            caption=lambda wildcards, target=target: PLAN.sections[target].caption,
+        message:
+            "Draw {rule} ({params.job.why})"
         shell:
-            COMMAND
+            RUN_JOB
 
 
-# A result asked for by its documented path, which is a link into the store.
-rule link:
-    input:
-        unpack(lambda wildcards: marked(documented(wildcards), as_links=True)),
-    output:
-        f"{HOME}/{{path}}",
-    log:
-        f"{HOME}/logs/link/{{path}}.log",
-    wildcard_constraints:
-        path=r".+\.(safetensors|parquet)|downloads/.+\.json",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    resources:
-        **request("small"),
-    params:
-        order=lambda wildcards: order_file(documented(wildcards), CONFIG, as_links=True),
-    shell:
-        COMMAND
-
-
+# Snakemake would take a misspelt target for a file that no rule makes.
 if IS_MAIN:
 
     rule unknown_target:
         input:
-            lambda wildcards: refuse_target(
-                wildcards.target, ["all", "redraw", "reference", *PLAN.targets]
+            lambda wildcards: refuse(
+                "The target", wildcards.target, ["all", "reference", *REDRAWN, *PLAN.targets]
             ),
         output:
             r"{target,[\w-]+}",

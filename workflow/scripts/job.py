@@ -1,6 +1,6 @@
-"""Run one job, on the library beside the workflow: job.py ORDER LOG.
+"""Run one job, on the library beside the workflow: job.py DESCRIPTION LOG.
 
-`job.py serve ORDERS` keeps the libraries loaded for the jobs of one run.
+`job.py serve` keeps the libraries loaded for the jobs of one run.
 """
 
 import atexit
@@ -18,12 +18,11 @@ if __name__ == "__main__":
 
     from advsimple.pipeline.plan.fork_server import hand_over, serve
 
-    match sys.argv[1:]:
-        case "serve", orders:
-            serve(Path(orders))
-        case order, log:
-            if (status := hand_over(Path(order), Path(log))) is not None:
-                sys.exit(status)
-            from advsimple.pipeline.plan.run import main
+    if sys.argv[1:] == ["serve"]:
+        serve()
+    elif (status := hand_over(sys.argv[1:])) is not None:
+        sys.exit(status)
+    else:
+        from advsimple.pipeline.plan.run import main
 
-            main(Path(order), Path(log))
+        main(*sys.argv[1:])

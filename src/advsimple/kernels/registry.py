@@ -9,13 +9,11 @@ from advsimple.errors import InputError
 from advsimple.kernel_names import KERNEL_NAMES
 from advsimple.kernels.base import Kernel
 
-KERNELS: dict[str, Any] = {name: resolve_name(home) for name, home in KERNEL_NAMES.items()}
-
 
 def build_kernel(description: dict[str, Any]) -> Kernel:
     """Invert `Kernel.describe`."""
     parameters = {key: value for key, value in description.items() if key != "name"}
-    return _kind(description["name"])(**parameters)
+    return kernel_named(description["name"])(**parameters)
 
 
 def configured_kernel(
@@ -31,14 +29,14 @@ def configured_kernel(
 
     The default bandwidth is the pixel box's diameter.
     """
-    kind = _kind(name)
+    kind = kernel_named(name)
     sigma = math.sqrt(pixels) if sigma is None else sigma
     settings = {"sigma": sigma, "degree": degree, "gamma": gamma, "offset": offset}
     taken = {field.name for field in fields(kind)}
     return kind(**{key: value for key, value in settings.items() if key in taken})
 
 
-def _kind(name: str) -> Any:
-    if name not in KERNELS:
-        raise InputError(f"there is no kernel {name!r}. The kernels are {', '.join(KERNELS)}.")
-    return KERNELS[name]
+def kernel_named(name: str) -> Any:
+    if name not in KERNEL_NAMES:
+        raise InputError(f"there is no kernel {name!r}. The kernels are {', '.join(KERNEL_NAMES)}.")
+    return resolve_name(KERNEL_NAMES[name])

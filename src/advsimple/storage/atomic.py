@@ -2,9 +2,13 @@
 
 import glob
 import os
+import time
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_ABANDONED_SECONDS = 3600
 
 
 @contextmanager
@@ -12,7 +16,7 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
     """Yield a scratch path, which replaces `path` once the block has finished."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         yield scratch
         # A full disk may only show when the data are flushed.
@@ -20,9 +24,12 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         scratch.replace(path)
     finally:
-        # This also clears what a killed writer left.
+        scratch.unlink(missing_ok=True)
+        # This clears what a killed writer left, but not the file of one that is still at work.
         for leftover in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
-            leftover.unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                if leftover.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                    leftover.unlink()
 
 
 def write_text(path: str | Path, text: str) -> None:

@@ -16,7 +16,8 @@ from torch import Tensor
 
 from advsimple.attacks.evaluate import SuspectEvaluation, evaluate
 from advsimple.data.dataset import Examples
-from advsimple.kernels import RBF, Basis, Kernel, Linear
+from advsimple.kernels import RBF, Kernel, Linear
+from advsimple.kernels.base import Basis
 from advsimple.methods.path import SvmPath
 from advsimple.models.kernel import KernelClassifier
 from advsimple.models.linear import LinearClassifier, majority_classifier

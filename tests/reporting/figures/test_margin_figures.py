@@ -40,7 +40,7 @@ DATASETS = [margins(*entry) for entry in SLOPES.items()]
 
 
 def test_figure_4_4_1():
-    (panel,) = plot_margin_bound(margin_bounds()).axes
+    (panel,) = plot_margin_bound(margin_bounds(["rbf", "laplace"])).axes
     curves = series(panel)
     for kernel, power in (("RBF", 2), ("Laplace", 1)):
         geometric, bound = curves[rf"{kernel}, $\sigma$ = 1"].T

@@ -122,7 +122,7 @@ def test_table_5_1_and_its_curves(tmp_path):
     losses = [9.0] * 16 + [3, 3, 2.5, 2.25]
     facts = {"classes": 10, "training_images": 100, "losses": losses, "doubts": ["it stalled"]}
     history = stored(tmp_path / "history", run, **facts)
-    rows = {"robust": plan_of().chain.retraining_rows(0)["robust"]}
+    rows = {"robust": plan_of().measurements.retraining_rows(0)["robust"]}
     inputs = RetrainingView(preset="quick", dataset_label="Data", rows=rows), {"robust": [history]}
 
     table = table_5_1(*inputs, ROOT / "config/thesis/table_5_1.csv")

@@ -1,1 +1,1 @@
-"""The config: merged, checked, and resolved for each model. Imports no numpy."""
+"""The config: merged, checked, and resolved for each model. It loads no torch."""

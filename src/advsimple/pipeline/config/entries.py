@@ -11,7 +11,7 @@ from advsimple.options import DISTINCT, Maybe, Name, Names, Options, Several, Wo
 from advsimple.pipeline.config.attack import AttackSizes
 from advsimple.pipeline.config.config import Config, Keys, SampleSizes
 from advsimple.pipeline.config.dataset import DatasetEntry
-from advsimple.pipeline.config.layers import merge
+from advsimple.pipeline.config.files import merge
 from advsimple.pipeline.config.replication import Replication
 
 Kind = TypeVar("Kind", bound=Options)

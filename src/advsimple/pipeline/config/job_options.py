@@ -30,3 +30,7 @@ class GalleryAttack(Gallery):
 
 class SeededMarginStudy(MarginStudy, Draw):
     pass
+
+
+class KernelTable(Options):
+    kernels: tuple[str, ...]

@@ -6,13 +6,6 @@ from advsimple.methods.registry import method_named
 from advsimple.pipeline.config.config import Keys, SampleSizes
 
 
-def merge(base: Any, override: Any) -> Any:
-    """Merge mappings key by key. Any other value, lists and null included, replaces."""
-    if not (isinstance(base, dict) and isinstance(override, dict)):
-        return override
-    return base | {key: merge(base.get(key), value) for key, value in override.items()}
-
-
 def without_shadows(config: Keys, given: Keys) -> Keys:
     """Drop the more specific defaults that would silently hide a key that the user gave."""
     sizes = set(given) & set(SampleSizes.model_fields)

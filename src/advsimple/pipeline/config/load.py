@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import yaml
-
 from advsimple.data.sources.registry import SOURCES
 from advsimple.errors import InputError, require_choice
 from advsimple.pipeline.config.config import Config, Keys
 from advsimple.pipeline.config.dataset import DatasetEntry
 from advsimple.pipeline.config.entries import Model, check_given_keys, resolve_models
-from advsimple.pipeline.config.layers import merge, without_shadows
+from advsimple.pipeline.config.files import merge, read_yaml
+from advsimple.pipeline.config.layers import without_shadows
 
 _MOST_ATTACK_JOBS = 20_000
 
@@ -22,6 +21,8 @@ class Settings:
     # The user's own keys, and the folder of the defaults.
     given: Keys
     folder: Path
+    # The folder of the published figures that ours are compared with.
+    published: Path
     datasets: dict[str, DatasetEntry]
     # By data set, then by name.
     models: dict[str, dict[str, Model]]
@@ -60,11 +61,10 @@ class Settings:
 
 def load_settings(folder: Path, given: Keys) -> Settings:
     """Return the checked settings, given the keys of the user's file and command line."""
-    merged = _read(folder / "config.yaml")
+    merged = read_yaml(folder / "config.yaml")
     preset = str(given.get("preset", merged["preset"])).strip().lower()
     for layer in _preset_layers(folder / "presets", preset):
-        optional = layer.pop("unless_given", {})
-        merged = merge(merge(merged, {k: v for k, v in optional.items() if k not in given}), layer)
+        merged = merge(merged, layer)
     # An extra data set goes with the one that it varies: whoever replaces that has no use for it.
     own = given["datasets"] if isinstance(given.get("datasets"), dict) else {}
     for name, varied in merged.pop("variants").items():
@@ -90,7 +90,7 @@ def load_settings(folder: Path, given: Keys) -> Settings:
             f"these models, radii, seeds and shards make {jobs:,} attack jobs, and the limit is "
             f"{_MOST_ATTACK_JOBS:,}. Use fewer shards."
         )
-    return Settings(config, given, folder, datasets, models)
+    return Settings(config, given, folder, folder, datasets, models)
 
 
 def _replaces(entry: object) -> bool:
@@ -99,13 +99,6 @@ def _replaces(entry: object) -> bool:
 
 def _preset_layers(folder: Path, name: str) -> list[Keys]:
     require_choice("preset", name, sorted(path.stem for path in folder.glob("*.yaml")))
-    layer = _read(folder / f"{name}.yaml")
+    layer = read_yaml(folder / f"{name}.yaml")
     parent = layer.pop("extends", None)
     return [*(_preset_layers(folder, parent) if parent else []), layer]
-
-
-def _read(path: Path) -> Keys:
-    try:
-        return yaml.safe_load(path.read_bytes()) or {}
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error

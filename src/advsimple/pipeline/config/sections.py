@@ -35,7 +35,7 @@ class Photo(Options):
 
     @property
     def pretrained(self) -> bool:
-        return self.classifier in ("timm", "clip", "zero_shot")
+        return self.classifier in ("timm", "zero_shot")
 
 
 class MarginStudy(Options):

@@ -10,7 +10,7 @@ from advsimple.attacks.pgd import plain_pgd
 from advsimple.attacks.threat import Threat
 from advsimple.attacks.victim import Victim, margin_of
 from advsimple.data.thesis_order import in_thesis_order
-from advsimple.kernels import tiles
+from advsimple.kernels.base import tiles
 from advsimple.pipeline.config.replication import ReplicationRun
 from advsimple.pipeline.jobs.torch_job import TorchJob
 from advsimple.pipeline.plan.context import JobContext

@@ -30,16 +30,20 @@ class TorchJob(TrainingData):
             ),
             context.execution.checkpoint_dir,
         )
-        self.provenance: dict[str, Any] = context.provenance(options) | {
-            "data_checksum": read_header(data)["checksum"],
-            "device": self.device.type,
-            "threads": torch.get_num_threads(),
-        }
+        self._context, self._options, self._data = context, options, data
         torch.manual_seed(self.draw.seed)
         torch.backends.cudnn.benchmark = True
         logging.getLogger("advsimple").debug(
             "Running on %(device)s, threads: %(threads)d", self.provenance
         )
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        return self._context.provenance(self._options) | {
+            "data_checksum": read_header(self._data)["checksum"],
+            "device": self.device.type,
+            "threads": torch.get_num_threads(),
+        }
 
     def test(self, size: int | None) -> Examples:
         return self.dataset.test[:size].to(self.device)

@@ -1,1 +1,1 @@
-"""The plan of jobs, their keys and their store. Imports no numpy."""
+"""The jobs that a config asks for, their keys, the store of results, and the running of one job."""

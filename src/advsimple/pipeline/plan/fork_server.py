@@ -1,10 +1,11 @@
 """Short jobs, forked from a process that has loaded torch and matplotlib already.
 
 Loading those takes longer than most of a small preset's jobs. The process that the scheduler starts
-hands over its order and its output, waits, and takes the fork with it if it is killed. Where there
-is no such server, as on a cluster's nodes, it runs the job itself.
+hands over its arguments and its output, waits, and takes the fork with it if it is killed. Where
+there is no such server, as on a cluster's nodes, it runs the job itself.
 """
 
+import atexit
 import gc
 import importlib
 import json
@@ -16,28 +17,26 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-_SOCKET = "warm"
+# The variable that tells a job where its run's server listens.
+_SOCKET = "ADVSIMPLE_SERVER"
 # A run of no more jobs than this would not repay the loading.
 _COLD_JOBS = 3
-_LOADED = (
-    *(
-        "advsimple.pipeline.plan.run",
-        "advsimple.pipeline.jobs.training",
-        "advsimple.pipeline.jobs.certified",
-    ),
-    *("advsimple.reporting.style", "scipy.stats"),
-)
+_RUNNER = "advsimple.pipeline.plan.run"
+_LOADED = _RUNNER, "advsimple.pipeline.jobs.certified", "advsimple.reporting.style", "scipy.stats"
 # Libraries read these once, as they load.
 _THREADS = "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"
 _ACCEPTED = b"accepted\n"
 
 
-def start_server(entry_point: Path, orders: Path) -> None:
+def start_server(entry_point: Path) -> None:
     """Serve this process's jobs until it ends. Only on Linux is it safe to fork these libraries."""
     if sys.platform == "linux":
+        atexit.register((folder := TemporaryDirectory(prefix="advsimple-")).cleanup)
+        os.environ[_SOCKET] = str(Path(folder.name, "socket"))
         subprocess.Popen(
-            [sys.executable, entry_point, "serve", orders],
+            [sys.executable, entry_point, "serve"],
             env=os.environ | dict.fromkeys(_THREADS, "1"),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
@@ -45,26 +44,26 @@ def start_server(entry_point: Path, orders: Path) -> None:
         )
 
 
-def hand_over(order: Path, log: Path) -> int | None:
+def hand_over(arguments: list[str]) -> int | str | None:
     """Return the job's exit status, or None if no server takes it."""
-    if sys.platform != "linux" or os.environ.get(_THREADS[0]) != "1":
+    if _SOCKET not in os.environ or os.environ.get(_THREADS[0]) != "1":
         return None
-    request = [sys.prefix, str(Path.cwd()), dict(os.environ), str(order), str(log)]
+    request = [sys.prefix, str(Path.cwd()), dict(os.environ), arguments]
     with socket.socket(socket.AF_UNIX) as server, server.makefile("rb") as answers:
         try:
-            server.connect(str(order.with_name(_SOCKET)))
+            server.connect(os.environ[_SOCKET])
             socket.send_fds(server, [b" "], [1, 2])
             server.sendall(json.dumps(request).encode() + b"\n")
             if answers.readline() != _ACCEPTED:
                 return None
         except OSError:
             return None
-        # A fork that was killed says nothing.
-        return int(answers.readline() or 1)
+        status = answers.readline()
+        return int(status) if status else "The job was killed. It may have run out of memory."
 
 
-def serve(orders: Path) -> None:
-    with _Server(str(orders / _SOCKET), _Fork) as server:
+def serve() -> None:
+    with _Server(os.environ[_SOCKET], _Fork) as server:
         server.serve_forever()
 
 
@@ -93,7 +92,7 @@ class _Server(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
 class _Fork(socketserver.StreamRequestHandler):
     def handle(self) -> None:
         _, outputs, _, _ = socket.recv_fds(self.connection, 1, 2)
-        prefix, folder, environment, order, log = json.loads(self.rfile.readline())
+        prefix, folder, environment, arguments = json.loads(self.rfile.readline())
         # With conda, a job may have another Python.
         if prefix != sys.prefix:
             return
@@ -105,7 +104,7 @@ class _Fork(socketserver.StreamRequestHandler):
         threading.Thread(target=self._end_with_client, daemon=True).start()
         status = 0
         try:
-            sys.modules["advsimple.pipeline.plan.run"].main(Path(order), Path(log))
+            sys.modules[_RUNNER].main(*arguments)
         except SystemExit as stop:
             status = int(bool(stop.code))
         logging.shutdown()

@@ -1,22 +1,21 @@
 """A job: a function, its options, and named inputs and outputs."""
 
-import hashlib
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from advsimple.options import Options
-from advsimple.pipeline.config.execution import Execution
-from advsimple.pipeline.plan.keys import content_hash, imported_files, module_file, parse
-from advsimple.pipeline.plan.store import STORE, Receipt, leads_to
+from advsimple.pipeline.plan.description import JobDescription
+from advsimple.pipeline.plan.keys import REFERENCE, digest, fingerprint, imported_files, module_file
+from advsimple.pipeline.plan.store import Result, header_of
 
 # One output of another job, a file that no job makes, or lists and mappings of those.
 Input: TypeAlias = "Artifact | Path | Sequence[Input] | Inputs"
 Inputs: TypeAlias = Mapping[str, Input]
-_content_hash = cache(content_hash)
+_fingerprint = cache(fingerprint)
 
 
 @dataclass(frozen=True)
@@ -26,45 +25,48 @@ class Artifact:
 
     @property
     def path(self) -> Path:
-        return self.job.paths[self.name]
+        return self.job.outputs[self.name]
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
     # The run's folder under results/.
     home: Path
-    # The job's place under logs/, which starts with its rule.
+    # Its rule, and then its wildcards, as in `train/mnist/rbf`.
     title: str
     # As `advsimple.module:function`. It is called with the inputs and outputs that it names.
     function: str
     options: Options
     inputs: Inputs
-    # Each output's documented path.
-    outputs: Mapping[str, Path]
-    # A figure or table is written to those paths. For other jobs they are links into the store.
-    stored: bool = True
+    outputs: dict[str, Path]
 
     def __getitem__(self, name: str) -> Artifact:
         return Artifact(self, name)
 
-    @cached_property
+    @property
     def key(self) -> str:
-        """Hash the job's options, its code, and the keys or contents of its inputs."""
+        return self.keys[-1]
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """Hash the job's options, its code, and the keys or contents of its inputs.
+
+        A result's header lists the files that a user's code read. If some have changed since, the
+        next key is a hash of that one and of what they now hold. The last key is the job's.
+        """
 
         def identify(leaf: Artifact | Path) -> str:
-            if isinstance(leaf, Artifact):
-                return f"{leaf.job.key}/{leaf.name}"
-            return "code" if leaf.suffix == ".py" else _content_hash(leaf)
+            return _fingerprint(leaf) if isinstance(leaf, Path) else f"{leaf.job.key}/{leaf.name}"
 
-        return _digest([self.function, self._options, self._code_hash, _map(identify, self.inputs)])
+        keys = [digest([self.function, self._options, self._code, _map(identify, self.inputs)])]
+        while self._user_code and (changed := self._changed_files(keys[-1])):
+            keys.append(digest([keys[-1], changed]))
+        return keys
 
     @cached_property
-    def paths(self) -> dict[str, Path]:
-        if not self.stored:
-            return dict(self.outputs)
-        return {
-            name: STORE / self.key / f"{name}{path.suffix}" for name, path in self.outputs.items()
-        }
+    def result(self) -> Result:
+        made_from = {path: job.key for job in self.parents for path in job.result.headers}
+        return Result(self.key, self.outputs, made_from)
 
     @cached_property
     def needs(self) -> dict[str, list[Artifact]]:
@@ -76,8 +78,9 @@ class Job:
 
     @property
     def measurements(self) -> list[Artifact]:
-        """The stored results that it reads."""
-        return [need for needs in self.needs.values() for need in needs if need.job.stored]
+        """Those of them that are no figures or tables."""
+        needs = (need for needs in self.needs.values() for need in needs)
+        return [need for need in needs if "provenance" not in need.job.outputs]
 
     @cached_property
     def parents(self) -> list["Job"]:
@@ -89,85 +92,83 @@ class Job:
         return {job: None for parent in self.parents for job in parent.lineage} | {self: None}
 
     @cached_property
-    def links(self) -> dict[Path, Path]:
-        """The documented paths of this job's files, and where each must lead."""
-        if not self.stored:
-            return {}
-        return {self.outputs[name]: path for name, path in self.paths.items()} | {
-            self.home / "logs" / f"{self.title}.log": STORE / self.key / "job.log",
-            self.home / "benchmarks" / f"{self.title}.tsv": self.benchmark,
-        }
+    def change(self) -> str:
+        """Say what has changed since the files at its paths were made, if anything has."""
+        if not self.result.is_outdated():
+            return ""
+        header = header_of(self.result.headers[0])
+        if "key" not in header:
+            return "the file in its place has no key"
+        old, new = header.get("settings", {}), json.loads(self._options[1])
+        changed = [name for name in new if name in old and old[name] != new[name]]
+        changed += self._changed_files(header["key"])
+        changed += ["its code"] * (header.get("code") != self._code)
+        return f"changed: {', '.join(changed) or 'its inputs'}"
 
-    @property
-    def benchmark(self) -> Path:
-        if self.stored:
-            return STORE / self.key / "benchmark.tsv"
-        return self.home / "benchmarks/reporting" / f"{self.title}.tsv"
+    def reason(self) -> str:
+        """Say why it runs, given that Snakemake runs it."""
+        is_there = all(map(Path.exists, self.outputs.values()))
+        reason = self.change or ("an input is newer" if is_there else "missing")
+        return reason + "; the store has a copy" * all(
+            map(Path.exists, self.result.stored.values())
+        )
 
-    @cached_property
-    def receipt(self) -> Receipt:
-        folder = STORE / self.key if self.stored else self.home / "receipts" / self.title
-        return Receipt(folder, self.key, [parent.receipt.folder for parent in self.parents])
+    def describe(self) -> JobDescription:
+        paths = _map(lambda leaf: leaf if isinstance(leaf, Path) else leaf.path, self.inputs)
+        return JobDescription(
+            title=self.title,
+            home=self.home,
+            function=self.function,
+            options=self._options,
+            inputs=paths,
+            outputs=self.outputs,
+            result=self.result,
+            code=self._code,
+            fingerprints={file: _fingerprint(file) for file in (*self._sources, *self._files)},
+            runs_user_code=bool(self._user_code),
+        )
 
-    @cached_property
-    def current(self) -> bool:
-        """Whether the job has finished, on its inputs as they now are. Dates play no part."""
-        return self.receipt.holds() and (self.stored or self.linked)
-
-    @property
-    def linked(self) -> bool:
-        return all(job._own_links_hold for job in self.lineage)
-
-    def order(
-        self, site: Execution, place: Callable[[Artifact], Path] = lambda need: need.path
-    ) -> dict[str, Any]:
-        """Return all that the entry point needs to run the job; see `study.run`."""
-        files = [*self._code, *self._files]
-        return {
-            "title": self.title,
-            "code": self._code_hash,
-            "site": site,
-            "function": self.function,
-            "options": self._options,
-            "inputs": _map(
-                lambda leaf: place(leaf) if isinstance(leaf, Artifact) else leaf, self.inputs
-            ),
-            "outputs": self.paths,
-            "receipt": self.receipt,
-            "links": {} if self.stored else links_of(self.lineage),
-            "contents": {file: _content_hash(file) for file in files},
-        }
-
-    @cached_property
-    def _own_links_hold(self) -> bool:
-        return all(leads_to(link, target) for link, target in self.links.items())
+    def _changed_files(self, key: str) -> dict[str, str]:
+        places = [*Result(key, self.outputs, {}).stored.values(), *self.outputs.values()]
+        header = next((h for h in map(header_of, places) if h.get("key") == key), {})
+        now = {file: _fingerprint(Path(file)) for file in header.get("files_read", {})}
+        return {file: now[file] for file in now if now[file] != header["files_read"][file]}
 
     @cached_property
     def _options(self) -> tuple[str, str]:
-        kind = type(self.options)
-        return f"{kind.__module__}:{kind.__name__}", self.options.model_dump_json()
+        return serialise(self.options)
 
     @cached_property
     def _files(self) -> list[Path]:
         return [leaf for leaf in _leaves(self.inputs) if isinstance(leaf, Path)]
 
     @cached_property
-    def _code(self) -> set[Path]:
-        scripts = [module_file(self.function), module_file(self._options[0])]
-        scripts += [file.absolute() for file in self._files if file.suffix == ".py"]
-        return {file for script in scripts for file in imported_files(script)}
+    def _user_code(self) -> list[Path]:
+        return [file for file in self._files if file.suffix == ".py"]
 
     @cached_property
-    def _code_hash(self) -> str:
-        return _digest(sorted(parse(file).digest for file in self._code))
+    def _sources(self) -> frozenset[Path]:
+        """Its function's and its options' files, what those import, and what its options name."""
+        kind, text = self._options
+        names = frozenset(_strings(json.loads(text)))
+        scripts = map(module_file, filter(REFERENCE.fullmatch, (self.function, kind, *names)))
+        return frozenset().union(*(imported_files(s, names) for s in (*scripts, *self._user_code)))
+
+    @cached_property
+    def _code(self) -> str:
+        return digest(sorted(map(_fingerprint, self._sources)))
 
 
-def links_of(jobs: Iterable[Job]) -> dict[Path, Path]:
-    return {link: target for job in jobs for link, target in job.links.items()}
+def serialise(options: Options) -> tuple[str, str]:
+    return f"{type(options).__module__}:{type(options).__name__}", options.model_dump_json()
 
 
-def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:20]
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
+    elif isinstance(value, str):
+        yield value
 
 
 def _map(function: Callable[[Any], Any], value: "Input") -> Any:

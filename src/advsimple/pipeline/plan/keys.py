@@ -1,61 +1,70 @@
-"""Hashes of the code and files that a job depends on."""
+"""Hashes of the code and the files that a job depends on."""
 
 import ast
 import hashlib
-import itertools
+import json
 import os
 import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import advsimple
 from advsimple.errors import InputError
 
-LIBRARY = Path(advsimple.__file__).parents[1]
+PACKAGE = Path(__file__).parents[2]
+# Code that is named in a string, so that it is imported only when it is needed.
+REFERENCE = re.compile(r"advsimple(\.\w+)+:\w+")
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
-# Registries name their entries in strings, so that nothing is imported early.
-_REFERENCE = re.compile(r"(advsimple(?:\.\w+)+):\w+")
 
 
 class Source(NamedTuple):
-    # Of the code in a normal form, without comments, descriptions or layout.
+    # Of the code without its comments, docstrings, layout and registry entries.
     digest: str
-    # The dotted names that it may import, each with its number of leading dots.
-    imports: list[tuple[int, str]]
+    # The package's files that it imports.
+    imports: list[Path]
+    # A registry is a dict whose values name code. These are its entries' files, by their names.
+    entries: list[tuple[str, Path]]
     docstrings: dict[str, str]
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:20]
 
 
 def module_file(reference: str) -> Path:
     """Return the file of `advsimple.some.module:name`."""
-    return LIBRARY.joinpath(*reference.partition(":")[0].split(".")).with_suffix(".py")
+    return _files_of(reference.partition(":")[0])[-1]
 
 
 @cache
-def imported_files(script: Path) -> frozenset[Path]:
-    """Return `script` and all that it imports, directly or not, from beside it or the library."""
-    roots = (LIBRARY,) if script.is_relative_to(LIBRARY / "advsimple") else _roots_of(script)
-    packages = itertools.takewhile(
-        Path.exists, (folder / "__init__.py" for folder in script.parents)
-    )
-    seen, waiting = set(), [script, *(file for file in packages if str(file) != advsimple.__file__)]
+def imported_files(script: Path, names: frozenset[str] = frozenset()) -> frozenset[Path]:
+    """Return `script` and the package's files that it imports, directly or not.
+
+    Of a registry, only the entries in `names` count.
+    """
+    seen, waiting = set(), [script]
     while waiting:
         if (path := waiting.pop()) not in seen:
             seen.add(path)
-            for dots, name in parse(path).imports:
-                waiting += _files_of(name, (path.parents[dots - 1],) if dots else roots)
+            source = parse(path)
+            waiting += source.imports + [file for name, file in source.entries if name in names]
     return frozenset(seen)
+
+
+def fingerprint(path: Path) -> str:
+    """Hash a file or a folder. In Python files, comments and layout do not count."""
+    return parse(path).digest if path.suffix == ".py" and path.is_file() else content_hash(path)
 
 
 def content_hash(path: Path) -> str:
     """Hash a file, or the names and contents of a folder's visible files, through links."""
-    digest = hashlib.sha256()
+    total = hashlib.sha256()
     for file in _visible_files(path, frozenset()):
         with file.open("rb") as stream:
-            digest.update(hashlib.file_digest(stream, "sha256").digest())
-        digest.update(os.fsencode(file.relative_to(path)))
-    return digest.hexdigest()
+            total.update(hashlib.file_digest(stream, "sha256").digest())
+        total.update(os.fsencode(file.relative_to(path)))
+    return total.hexdigest()
 
 
 def download_mark(file: Path) -> Path:
@@ -69,47 +78,61 @@ def parse(path: Path) -> Source:
         tree = ast.parse(path.read_bytes())
     except SyntaxError as error:
         raise InputError(f"{path}, line {error.lineno}: {error.msg}") from error
-    imports, docstrings = [], {}
+    is_ours = path.is_relative_to(PACKAGE)
+    modules, entries, docstrings = [], [], {}
     waiting: list[ast.AST] = [tree]
     while waiting:
         match node := waiting.pop():
             case ast.Import():
-                for alias in node.names:
-                    # Any of the public names may be used after a plain `import advsimple`.
-                    public = advsimple.__all__ if alias.name == "advsimple" else []
-                    imports += [(0, alias.name), *((0, f"advsimple.{name}") for name in public)]
-            case ast.ImportFrom():
-                package = f"{node.module}." if node.module else ""
-                imports += [(node.level, package + alias.name) for alias in node.names]
-            case ast.Constant(str(text)) if reference := _REFERENCE.fullmatch(text):
-                imports.append((0, reference[1]))
-            case ast.If(test=ast.Name("TYPE_CHECKING")):
-                node.body = []
-            case ast.Call(func=ast.Name("setting")) if path.is_relative_to(LIBRARY):
-                del node.args[1:]
+                modules += [alias.name for alias in node.names]
+            case ast.ImportFrom(level=0):
+                modules += [f"{node.module}.{alias.name}" for alias in node.names]
+            case ast.Constant(str(text)) if REFERENCE.fullmatch(text):
+                modules.append(text.partition(":")[0])
+            case ast.Dict() if is_ours:
+                entries += _take_entries(node)
+            case ast.Call(func=ast.Name("setting")) if is_ours:
+                del node.args[1:]  # The key's description.
         if isinstance(node, _DOCUMENTED) and (docstring := ast.get_docstring(node)) is not None:
             docstrings[getattr(node, "name", "")] = docstring
             del node.body[0]
         waiting += ast.iter_child_nodes(node)
-    return Source(hashlib.sha256(ast.unparse(tree).encode()).hexdigest(), imports, docstrings)
+    imports = [file for module in modules for file in _files_of(module)]
+    return Source(digest(ast.unparse(tree)), imports, entries, docstrings)
 
 
-def _roots_of(script: Path) -> tuple[Path, ...]:
-    """A user's file can import its neighbours, its own package, and the library."""
-    top = next(folder for folder in script.parents if not (folder / "__init__.py").exists())
-    return script.parent, top, Path.cwd(), LIBRARY
+def _take_entries(mapping: ast.Dict) -> list[tuple[str, Path]]:
+    """Remove and return the entries that name code, so that adding one changes no other's key."""
+    entries = []
+    for key, value in list(zip(mapping.keys, mapping.values, strict=True)):
+        if isinstance(key, ast.Constant) and (found := REFERENCE.search(ast.unparse(value))):
+            entries += [(str(key.value), file) for file in _files_of(found[0].partition(":")[0])]
+            mapping.keys.remove(key)
+            mapping.values.remove(value)
+    return entries
 
 
 @cache
-def _files_of(name: str, roots: tuple[Path, ...]) -> list[Path]:
-    """Return the files that importing `name` runs: the module's, and each of its packages'."""
-    parts = name.split(".")
-    if parts[0] == "advsimple" and parts[1:] and parts[1] in advsimple.__all__:
-        parts = ["advsimple", *advsimple._HOMES[parts[1]].split(".")]
-    stems = [root.joinpath(*parts[:depth]) for root in roots for depth in range(len(parts) + 1)]
+def _files_of(module: str) -> list[Path]:
+    """Return the package's files that importing `module` runs, its own last."""
+    top, *parts = module.split(".")
+    if top != PACKAGE.name:
+        return []
+    public = _public_names()
+    if not parts:
+        return [file for name in public for file in _files_of(f"{top}.{name}")]
+    parts = public.get(parts[0], parts[:1]) + parts[1:]
+    stems = [PACKAGE.joinpath(*parts[: depth + 1]) for depth in range(len(parts))]
     files = [file for stem in stems for file in (stem / "__init__.py", Path(f"{stem}.py"))]
-    # The top module only lists names, and a new name should retrain nothing.
-    return [file for file in files if file.is_file() and str(file) != advsimple.__file__]
+    return [file for file in files if file.is_file()]
+
+
+@cache
+def _public_names() -> dict[str, list[str]]:
+    """Return the module behind each name that `import advsimple` offers."""
+    lines = ast.parse((PACKAGE / "__init__.pyi").read_bytes()).body
+    imports = [line for line in lines if isinstance(line, ast.ImportFrom)]
+    return {a.name: (i.module or a.name).split(".") for i in imports for a in i.names}
 
 
 def _visible_files(path: Path, above: frozenset[Path]) -> Iterator[Path]:

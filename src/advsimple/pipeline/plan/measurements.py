@@ -9,11 +9,12 @@ from pathlib import Path
 
 from advsimple.data.sources.registry import SOURCES
 from advsimple.errors import InputError, require_choice
+from advsimple.kernel_names import KERNEL_NAMES
 from advsimple.methods.base import Evidence, Published
 from advsimple.methods.training import RetrainingRow, TrainingSizes
 from advsimple.methods.user_code import source_files
 from advsimple.options import Options
-from advsimple.pipeline.config import job_options as tasks
+from advsimple.pipeline.config import job_options
 from advsimple.pipeline.config.attack import Shard
 from advsimple.pipeline.config.dataset import Preparation
 from advsimple.pipeline.config.entries import Model
@@ -34,19 +35,19 @@ _ROWS = {
 }
 
 
-class Chain:
+class Measurements:
     def __init__(self, settings: Settings, name: str | None = None) -> None:
         self.settings, self.config = settings, settings.config
         self.name = name or self.config.name or self.config.preset
         self.home, self.first_seed = RESULTS / self.name, self.config.seeds[0]
-        self.jobs: dict[str, Job] = {}
+        self.by_title: dict[str, Job] = {}
         self.attack_files = [
             file for name in self.config.attacks.values() for file in source_files(name)
         ]
 
     def download_data(self, source: str) -> Artifact:
         outputs = {"checksums": f"downloads/{source}.json"}
-        options = tasks.Download(source=source)
+        options = job_options.Download(source=source)
         return self.add(f"download_data/{source}", "downloads:download_data", options, {}, outputs)
 
     def download_checkpoint(self, entry: Published) -> Artifact:
@@ -58,7 +59,7 @@ class Chain:
         )
 
     def download_photo_model(self) -> Artifact:
-        options = tasks.PhotoModel.gather(self.config.photo)
+        options = job_options.PhotoModel.gather(self.config.photo)
         inputs, outputs = (
             {"files": _files(options.name)},
             {"classifier": "downloads/photo_model.json"},
@@ -223,11 +224,9 @@ class Chain:
         if photo.path:
             raise InputError("photo.path: a photo needs photo.classifier timm or zero_shot.")
         dataset, entry = next(iter(self.settings.datasets.items()))
-        network = self._network(
-            "photo.classifier", photo.classifier, dataset, "timm", "zero_shot", "clip"
-        )
+        network = self._network("photo.classifier", photo.classifier, dataset, "timm", "zero_shot")
         inputs = {"data": self.data(dataset), "model": self.model(network)}
-        options = tasks.DigitAttack.gather(photo, dataset_label=entry.label)
+        options = job_options.DigitAttack.gather(photo, dataset_label=entry.label)
         return self.add("attack_photo", "showcase:attack_digit", options, inputs, outputs)
 
     def darkened(self, dataset: str) -> Artifact:
@@ -241,7 +240,7 @@ class Chain:
         inputs = self._data_and_models("figure_4_3_1.models", section.models, dataset)
         if not inputs["models"]:
             raise InputError(f"figure_4_3_1.models: none of them is a model of {dataset}.")
-        options = tasks.GalleryAttack.gather(self.settings.datasets[dataset], section)
+        options = job_options.GalleryAttack.gather(self.settings.datasets[dataset], section)
         outputs = {"examples": f"examples/{dataset}.safetensors"}
         return self.add(
             f"attack_examples/{dataset}", "examples:attack_examples", options, inputs, outputs
@@ -260,7 +259,9 @@ class Chain:
         )
 
     def margin_study(self, dataset: str) -> Artifact:
-        options = tasks.SeededMarginStudy.gather(self.config.margin_study, seed=self.first_seed)
+        options = job_options.SeededMarginStudy.gather(
+            self.config.margin_study, seed=self.first_seed
+        )
         inputs = self._data_and_models("margin_study.models", options.models, dataset)
         outputs = {"study": f"margin_study/{dataset}.parquet"}
         return self.add(
@@ -276,15 +277,19 @@ class Chain:
         return self.add(title, "theory:measure_curves", options, {}, outputs)
 
     def theory_evidence(self) -> Artifact:
-        options, outputs = tasks.Seeded(seed=self.first_seed), {"evidence": "theory/claims.parquet"}
+        options, outputs = (
+            job_options.Seeded(seed=self.first_seed),
+            {"evidence": "theory/claims.parquet"},
+        )
         return self.add("measure_theory_claims", "theory:measure_evidence", options, {}, outputs)
 
     def kernels(self) -> Job:
+        options = job_options.KernelTable(kernels=tuple(KERNEL_NAMES))
         outputs = {name: f"kernels/{name}.parquet" for name in ("definitions", "bounds")}
-        return self.add("measure_kernels", "kernels:measure", Options(), {}, outputs).job
+        return self.add("measure_kernels", "kernels:measure", options, {}, outputs).job
 
     def plane(self) -> Artifact:
-        options, outputs = tasks.Seeded(seed=self.first_seed), {"plane": "plane.safetensors"}
+        options, outputs = job_options.Seeded(seed=self.first_seed), {"plane": "plane.safetensors"}
         return self.add("measure_plane", "plane:measure", options, {}, outputs)
 
     def add(
@@ -296,11 +301,11 @@ class Chain:
         outputs: dict[str, str],
     ) -> Artifact:
         """Plan a job once, and return its first output. Its title starts with its rule."""
-        if title not in self.jobs:
+        if title not in self.by_title:
             paths = {name: self.home / path for name, path in outputs.items()}
             function = f"advsimple.pipeline.jobs.{function}"
-            self.jobs[title] = Job(self.home, title, function, options, inputs, paths)
-        return self.jobs[title][next(iter(outputs))]
+            self.by_title[title] = Job(self.home, title, function, options, inputs, paths)
+        return self.by_title[title][next(iter(outputs))]
 
     def _data_and_models(self, where: str, names: tuple[str, ...], dataset: str) -> Inputs:
         models = {

@@ -1,6 +1,9 @@
 """The plan: every job of a config, with its key, before anything runs."""
 
+from collections import ChainMap
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from advsimple.data.sources.registry import SOURCES
 from advsimple.errors import InputError
@@ -8,115 +11,130 @@ from advsimple.methods.base import Method
 from advsimple.pipeline.config.execution import Execution
 from advsimple.pipeline.config.load import Settings
 from advsimple.pipeline.config.views import ReportView, Section
-from advsimple.pipeline.plan import readers, store
-from advsimple.pipeline.plan.job import Inputs, Job, links_of
+from advsimple.pipeline.plan import readers
+from advsimple.pipeline.plan.description import JobDescription
+from advsimple.pipeline.plan.folder import Folder, needs_attention
+from advsimple.pipeline.plan.job import Inputs, Job, serialise
 from advsimple.pipeline.plan.keys import module_file, parse
-from advsimple.pipeline.plan.measurements import Chain
-from advsimple.pipeline.plan.readers import Reader, Reading
-from advsimple.pipeline.plan.targets import exhibits
+from advsimple.pipeline.plan.measurements import Measurements
+from advsimple.pipeline.plan.readers import Reader, TargetInputs
+from advsimple.pipeline.plan.store import KEYS
+from advsimple.pipeline.plan.targets import figures_and_tables
 from advsimple.runtime.extras import require_extras
 
 # The keys that change no figure.
 _LOCAL = (
-    "preset",
-    "name",
-    "threads",
-    "shards",
-    "gres",
-    "resources",
-    "warm_start",
+    *("preset", "name", "threads", "shards", "gres", "resources", "warm_start"),
     *Execution.model_fields,
 )
 
 
 class Plan:
-    def __init__(self, settings: Settings, folder: str | None = None) -> None:
-        self.chain = chain = Chain(settings, folder)
-        self.figures = Path("figures", chain.name)
+    def __init__(self, settings: Settings, name: str | None = None) -> None:
+        self.settings, self.measurements = settings, Measurements(settings, name)
+        self.name, self.home = self.measurements.name, self.measurements.home
+        self.figures = Path("figures", self.name)
         # A target whose settings cannot work holds its error, to stop the runs that need it.
         self.targets: dict[str, Job | InputError] = {}
         self.sections: dict[str, Section] = {}
         for models in settings.models.values():
             for model in models.values():
-                chain.attacks(model)
-        for name, (reader, function) in exhibits(settings).items():
-            package = "figures" if name.startswith("figure_") else "tables"
-            self._add(name, reader, f"{package}.{function}")
+                self.measurements.attacks(model)
+        for target, (reader, function) in figures_and_tables(settings).items():
+            package = "figures" if target.startswith("figure_") else "tables"
+            self._add(target, reader, f"{package}.{function}")
         self._add("claims", self._claims, "claims.judge:judge")
         self._add("report", self._report, "report:report")
-        self.by_key = {job.key: job for job in reversed(chain.jobs.values())}
-        self.by_path = {
-            str(path): job for job in chain.jobs.values() for path in job.outputs.values()
-        }
 
-    def target(self, name: str) -> Job:
-        if isinstance(job := self.targets[name], InputError):
+    def job(self, title: str) -> Job:
+        """Return a measurement such as `train/mnist/rbf`, or a target such as `table_4_2`."""
+        if isinstance(job := self.jobs[title], InputError):
             raise job
         return job
 
-    def runnable(self, job: Job) -> Job:
-        """Refuse now, before any download, a job whose chain lacks an optional library."""
-        waiting = [step.options for step in job.lineage if not step.current]
-        require_extras(
-            [extra for o in waiting if isinstance(o, Method) for extra in o.extras], "This run"
-        )
-        return job
+    @property
+    def jobs(self) -> ChainMap[str, Any]:
+        return ChainMap(self.targets, self.measurements.by_title)
 
-    def files(self, name: str) -> dict[str, Path]:
+    def check_extras(self, job: Job) -> None:
+        """Refuse now, before any download, a job that needs a missing optional library."""
+        methods = {step: step.options for step in job.lineage if isinstance(step.options, Method)}
+        waiting = [
+            extra
+            for step, method in methods.items()
+            for extra in method.extras
+            if not all(path.exists() for path in step.result.stored.values())
+        ]
+        require_extras(waiting, "This run")
+
+    def files(self, target: str) -> dict[str, Path]:
         """Return a target's files, by their kinds."""
-        kinds = {"claims": ["csv"], "report": ["html"]}.get(name)
-        if kinds or name.startswith("figure_"):
-            return {kind: self.figures / f"{name}.{kind}" for kind in kinds or ("png", "pdf")}
-        tables = {kind: self.figures / f"{name}.{kind}" for kind in ("csv", "md", "tex")}
-        return tables | {"json": self.chain.home / "tables" / f"{name}.json"}
+        kinds = {"claims": ["csv"], "report": ["html"]}.get(target)
+        kinds = kinds or (["png", "pdf"] if target.startswith("figure_") else ["csv", "md", "tex"])
+        files = {kind: self.figures / f"{target}.{kind}" for kind in kinds}
+        if "tex" in kinds:
+            files["json"] = self.home / "tables" / f"{target}.json"
+        return files | {"provenance": self.home / "provenance" / f"{target}.json"}
 
-    def publish(self) -> None:
-        store.publish(self.chain.home, links_of(self.chain.jobs.values()))
+    @cached_property
+    def folder(self) -> Folder:
+        jobs = self.measurements.by_title.values()
+        listing = "".join(f"{key} {job.title}\n" for job in jobs for key in job.keys)
+        results = [job.result for job in jobs if needs_attention(job.result)]
+        return Folder(results=results, listing=listing)
 
-    def _add(self, name: str, reader: Reader, function: str) -> None:
+    @cached_property
+    def folder_needs_update(self) -> bool:
+        keys = self.home / KEYS
+        is_listed = keys.is_file() and keys.read_text("utf-8") == self.folder.listing
+        return bool(self.folder.results) or not is_listed
+
+    def describe_update(self) -> JobDescription:
+        """Describe the job that brings the run's folder into line with this plan."""
+        return JobDescription(
+            title="update_folder",
+            home=self.home,
+            function="advsimple.pipeline.plan.folder:update",
+            options=serialise(self.folder),
+            outputs={"keys": self.home / KEYS},
+        )
+
+    def _add(self, target: str, reader: Reader, function: str) -> None:
         function = f"advsimple.reporting.{function}"
         docstring = parse(module_file(function)).docstrings[function.partition(":")[2]]
         title, _, caption = (" ".join(part.split()) for part in docstring.partition("\n\n"))
         try:
-            options, inputs, shown = reader(self.chain)
+            options, inputs, shown = reader(self.measurements)
         except InputError as error:
-            self.targets[name], shown, files = error, {}, []
+            self.targets[target], shown, files = error, {}, []
         else:
             title = title.format(**dict(options))
-            if name.startswith("figure_"):
-                options = options.model_copy(update={"style": self.chain.config.style})
-            job = self.targets[name] = Job(
-                self.chain.home, name, function, options, inputs, self.files(name), stored=False
-            )
-            files = [need.job.outputs[need.name] for need in job.measurements]
-        self.sections[name] = Section(
+            if target.startswith("figure_"):
+                options = options.model_copy(update={"style": self.settings.config.style})
+            job = Job(self.home, target, function, options, inputs, self.files(target))
+            self.targets[target], files = job, [need.path for need in job.measurements]
+        self.sections[target] = Section(
             title=title.removesuffix("."), caption=caption, settings=dict(shown), files=files
         )
 
-    def _claims(self, chain: Chain) -> Reading:
+    def _claims(self, jobs: Measurements) -> TargetInputs:
         names = ("table_4_2", "robust_kernels", "table_5_1")
-        return readers.claims(chain, {name: self.target(name)["csv"] for name in names})
+        return readers.claims(jobs, {name: self.job(name)["csv"] for name in names})
 
-    def _report(self, chain: Chain) -> Reading:
-        shown = {name: exhibit for name, exhibit in self.sections.items() if name != "claims"}
-        datasets = chain.settings.datasets.values()
+    def _report(self, jobs: Measurements) -> TargetInputs:
+        shown = {name: section for name, section in self.sections.items() if name != "claims"}
+        datasets, given = self.settings.datasets, self.settings.given
         view = ReportView(
-            preset=chain.config.preset,
+            preset=jobs.config.preset,
             sections=shown,
-            datasets={name: entry.label for name, entry in chain.settings.datasets.items()},
-            needs_data_dir=any(SOURCES[entry.source].downloaded for entry in datasets),
-            changes={
-                key: value
-                for key, value in chain.settings.given.items()
-                if key not in _LOCAL and value != {}
-            },
+            datasets={name: entry.label for name, entry in datasets.items()},
+            needs_data_dir=any(SOURCES[entry.source].downloaded for entry in datasets.values()),
+            changes={key: given[key] for key in given if key not in _LOCAL and given[key] != {}},
         )
         inputs: Inputs = {
             "template": module_file("advsimple.reporting.report").with_name("page.html"),
-            "claims": self.target("claims")["csv"],
-            "tables": {name: self.target(name)["csv"] for name in ("table_4_2", "robust_kernels")},
-            "files": {
-                n: self.target(n)["png" if n.startswith("figure_") else "json"] for n in shown
-            },
+            "claims": self.job("claims")["csv"],
+            "tables": {name: self.job(name)["csv"] for name in ("table_4_2", "robust_kernels")},
+            "files": {n: self.job(n)["png" if n.startswith("figure_") else "json"] for n in shown},
         }
-        return Reading(view, inputs)
+        return TargetInputs(view, inputs)

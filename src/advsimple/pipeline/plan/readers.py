@@ -9,70 +9,68 @@ from advsimple.pipeline.config import views
 from advsimple.pipeline.config.dataset import DatasetEntry
 from advsimple.pipeline.config.entries import Model
 from advsimple.pipeline.plan.job import Artifact, Inputs
-from advsimple.pipeline.plan.measurements import Chain
+from advsimple.pipeline.plan.measurements import Measurements
 
 
-class Reading(NamedTuple):
+class TargetInputs(NamedTuple):
     options: views.View
     inputs: Inputs
     # The report prints these beside the figure.
     settings: Mapping[str, Any] = {}
 
 
-Reader = Callable[[Chain], Reading]
+Reader = Callable[[Measurements], TargetInputs]
 
 
-def photo(chain: Chain) -> Reading:
-    return Reading(_view(chain), {"photo": chain.photo()}, _sections(chain, "photo"))
+def photo(jobs: Measurements) -> TargetInputs:
+    return TargetInputs(_view(jobs), {"photo": jobs.photo()}, _sections(jobs, "photo"))
 
 
-def darkened(chain: Chain) -> Reading:
-    dataset = chain.settings.dataset("figure_1_0_2.dataset", chain.config.figure_1_0_2.dataset)
+def darkened(jobs: Measurements) -> TargetInputs:
+    dataset = jobs.settings.dataset("figure_1_0_2.dataset", jobs.config.figure_1_0_2.dataset)
     view = views.DatasetView.gather(
-        chain.config, dataset_label=chain.settings.datasets[dataset].label, models={}
+        jobs.config, dataset_label=jobs.settings.datasets[dataset].label, models={}
     )
-    return Reading(view, {"darkened": chain.darkened(dataset)}, _sections(chain, "figure_1_0_2"))
+    return TargetInputs(view, {"darkened": jobs.darkened(dataset)}, _sections(jobs, "figure_1_0_2"))
 
 
 def theory(figure: str) -> Reader:
-    def read(chain: Chain) -> Reading:
-        curves = chain.theory(figure)
-        return Reading(_view(chain), {"curves": curves}, _shown(curves.job.options))
+    def read(jobs: Measurements) -> TargetInputs:
+        curves = jobs.theory(figure)
+        return TargetInputs(_view(jobs), {"curves": curves}, _shown(curves.job.options))
 
     return read
 
 
 def kernels(name: str) -> Reader:
-    return lambda chain: Reading(_view(chain), {name: chain.kernels()[name]})
+    return lambda jobs: TargetInputs(_view(jobs), {name: jobs.kernels()[name]})
 
 
-def plane(chain: Chain) -> Reading:
-    return Reading(_view(chain), {"plane": chain.plane()})
+def plane(jobs: Measurements) -> TargetInputs:
+    return TargetInputs(_view(jobs), {"plane": jobs.plane()})
 
 
 def models(*tables: str) -> Reader:
     """Read the attacks on the models of these tables: for each, its seeds' shards."""
 
-    def read(chain: Chain) -> Reading:
-        listed = {
-            f"{model.dataset}/{model.name}": model for model in chain.settings.listed(*tables)
-        }
-        rows = {key: model_row(chain, model) for key, model in listed.items()}
-        attacks = {key: chain.attacks(model) for key, model in listed.items()}
+    def read(jobs: Measurements) -> TargetInputs:
+        listed = {f"{model.dataset}/{model.name}": model for model in jobs.settings.listed(*tables)}
+        rows = {key: model_row(jobs, model) for key, model in listed.items()}
+        attacks = {key: jobs.attacks(model) for key, model in listed.items()}
         shown = {key: _shown(m.method) | {"attack": _shown(m.sizes)} for key, m in listed.items()}
         inputs: Inputs = {
             "attacks": attacks,
-            "thesis": chain.settings.folder / "thesis/table_4_2.csv",
+            "thesis": jobs.settings.published / "thesis/table_4_2.csv",
         }
-        return Reading(views.ModelsView(preset=chain.config.preset, rows=rows), inputs, shown)
+        return TargetInputs(views.ModelsView(preset=jobs.config.preset, rows=rows), inputs, shown)
 
     return read
 
 
-def model_row(chain: Chain, model: Model) -> views.ModelRow:
+def model_row(jobs: Measurements, model: Model) -> views.ModelRow:
     return views.ModelRow(
         dataset=model.dataset,
-        dataset_label=chain.settings.datasets[model.dataset].label,
+        dataset_label=jobs.settings.datasets[model.dataset].label,
         model=model.name,
         label=model.label,
         group=model.method.evidence,
@@ -84,26 +82,26 @@ def is_standard_mnist(entry: DatasetEntry) -> bool:
     return entry.source == "mnist" and bool(entry.classes) and entry.norm == "l2"
 
 
-def records(chain: Chain) -> Reading:
+def records(jobs: Measurements) -> TargetInputs:
     listed = {
         f"{model.dataset}/{model.name}": model
-        for model in chain.settings.listed("robust_kernels")
-        if is_standard_mnist(chain.settings.datasets[model.dataset])
+        for model in jobs.settings.listed("robust_kernels")
+        if is_standard_mnist(jobs.settings.datasets[model.dataset])
     }
-    rows = {key: model_row(chain, model) for key, model in listed.items()}
+    rows = {key: model_row(jobs, model) for key, model in listed.items()}
     inputs: Inputs = {
-        "attacks": {key: chain.attacks(model) for key, model in listed.items()},
-        "published": chain.settings.folder / "published_mnist.csv",
+        "attacks": {key: jobs.attacks(model) for key, model in listed.items()},
+        "published": jobs.settings.published / "published_mnist.csv",
     }
-    return Reading(views.ModelsView(preset=chain.config.preset, rows=rows), inputs)
+    return TargetInputs(views.ModelsView(preset=jobs.config.preset, rows=rows), inputs)
 
 
-def comparisons(chain: Chain) -> Reading:
-    settings, names = chain.settings, chain.config.attack_comparison.models
+def comparisons(jobs: Measurements) -> TargetInputs:
+    settings, names = jobs.settings, jobs.config.attack_comparison.models
     usual = [
         model
         for model in settings.listed("table_4_2")
-        if chain.config.attacks or model.name == "rbf" or model.method.evidence == Evidence.NETWORK
+        if jobs.config.attacks or model.name == "rbf" or model.method.evidence == Evidence.NETWORK
     ]
     compared = {
         dataset: settings.chosen("attack_comparison.models", names, dataset)
@@ -112,75 +110,75 @@ def comparisons(chain: Chain) -> Reading:
         for dataset in settings.datasets
     }
     labels = {dataset: {m.name: m.label for m in models} for dataset, models in compared.items()}
-    view = views.MarginsView(preset=chain.config.preset, datasets=settings.datasets, models=labels)
+    view = views.MarginsView(preset=jobs.config.preset, datasets=settings.datasets, models=labels)
     found = {
-        dataset: chain.comparison(dataset, models) for dataset, models in compared.items() if models
+        dataset: jobs.comparison(dataset, models) for dataset, models in compared.items() if models
     }
-    return Reading(view, {"comparisons": found}, _sections(chain, "attack_comparison"))
+    return TargetInputs(view, {"comparisons": found}, _sections(jobs, "attack_comparison"))
 
 
-def replicated_models(chain: Chain) -> Reading:
-    options, inputs, shown = models("table_4_2")(chain)
-    listed = chain.settings.listed("table_4_2")
-    verdicts = {f"{model.dataset}/{model.name}": chain.replications(model) for model in listed}
-    return Reading(options, {**inputs, "replications": verdicts}, shown)
+def replicated_models(jobs: Measurements) -> TargetInputs:
+    options, inputs, shown = models("table_4_2")(jobs)
+    listed = jobs.settings.listed("table_4_2")
+    verdicts = {f"{model.dataset}/{model.name}": jobs.replications(model) for model in listed}
+    return TargetInputs(options, {**inputs, "replications": verdicts}, shown)
 
 
 def examples(dataset: str) -> Reader:
-    def read(chain: Chain) -> Reading:
+    def read(jobs: Measurements) -> TargetInputs:
         view = views.DatasetView(
-            preset=chain.config.preset,
-            dataset_label=chain.settings.datasets[dataset].label,
-            models=_labels(chain, "figure_4_3_1", dataset),
+            preset=jobs.config.preset,
+            dataset_label=jobs.settings.datasets[dataset].label,
+            models=_labels(jobs, "figure_4_3_1", dataset),
         )
-        return Reading(
-            view, {"examples": chain.examples(dataset)}, _sections(chain, "figure_4_3_1")
+        return TargetInputs(
+            view, {"examples": jobs.examples(dataset)}, _sections(jobs, "figure_4_3_1")
         )
 
     return read
 
 
-def margins(chain: Chain) -> Reading:
-    datasets = chain.settings.datasets
-    view = views.MarginsView(preset=chain.config.preset, datasets=datasets, models={})
-    inputs: Inputs = {"margins": {d: chain.margins(d) for d in datasets if datasets[d].has_margins}}
-    return Reading(view, inputs, _sections(chain, "figure_4_5_1"))
+def margins(jobs: Measurements) -> TargetInputs:
+    datasets = jobs.settings.datasets
+    view = views.MarginsView(preset=jobs.config.preset, datasets=datasets, models={})
+    inputs: Inputs = {"margins": {d: jobs.margins(d) for d in datasets if datasets[d].has_margins}}
+    return TargetInputs(view, inputs, _sections(jobs, "figure_4_5_1"))
 
 
-def margin_study(chain: Chain) -> Reading:
-    datasets = chain.settings.datasets
-    labels = {dataset: _labels(chain, "margin_study", dataset) for dataset in datasets}
-    view = views.MarginsView(preset=chain.config.preset, datasets=datasets, models=labels)
+def margin_study(jobs: Measurements) -> TargetInputs:
+    datasets = jobs.settings.datasets
+    labels = {dataset: _labels(jobs, "margin_study", dataset) for dataset in datasets}
+    view = views.MarginsView(preset=jobs.config.preset, datasets=datasets, models=labels)
     inputs: Inputs = {
-        "margins": {d: chain.margin_study(d) for d in datasets if datasets[d].has_margins}
+        "margins": {d: jobs.margin_study(d) for d in datasets if datasets[d].has_margins}
     }
-    return Reading(view, inputs, _sections(chain, "margin_study"))
+    return TargetInputs(view, inputs, _sections(jobs, "margin_study"))
 
 
-def retraining(chain: Chain) -> Reading:
-    dataset = chain.settings.dataset("table_5_1.dataset", chain.config.table_5_1.dataset)
+def retraining(jobs: Measurements) -> TargetInputs:
+    dataset = jobs.settings.dataset("table_5_1.dataset", jobs.config.table_5_1.dataset)
     view = views.RetrainingView(
-        preset=chain.config.preset,
-        dataset_label=chain.settings.datasets[dataset].label,
-        rows=chain.retraining_rows(chain.first_seed),
+        preset=jobs.config.preset,
+        dataset_label=jobs.settings.datasets[dataset].label,
+        rows=jobs.retraining_rows(jobs.first_seed),
     )
-    runs = {row: [chain.retraining(row, seed) for seed in chain.config.seeds] for row in view.rows}
-    inputs: Inputs = {"histories": runs, "thesis": chain.settings.folder / "thesis/table_5_1.csv"}
-    return Reading(view, inputs, _sections(chain, "table_5_1"))
+    runs = {row: [jobs.retraining(row, seed) for seed in jobs.config.seeds] for row in view.rows}
+    inputs: Inputs = {"histories": runs, "thesis": jobs.settings.published / "thesis/table_5_1.csv"}
+    return TargetInputs(view, inputs, _sections(jobs, "table_5_1"))
 
 
-def claims(chain: Chain, tables: dict[str, Artifact]) -> Reading:
-    measured, settings = margins(chain), chain.settings
-    original = Chain(settings.thesis)
+def claims(jobs: Measurements, tables: dict[str, Artifact]) -> TargetInputs:
+    measured, settings = margins(jobs), jobs.settings
+    original = Measurements(settings.thesis)
     bases = ("natural", "robust", "random")
     view = views.ClaimsView.gather(
         measured.options,
-        retrained=settings.dataset("table_5_1.dataset", chain.config.table_5_1.dataset),
+        retrained=settings.dataset("table_5_1.dataset", jobs.config.table_5_1.dataset),
         original_bases=[
             base
             for base in bases
             if base != "natural"
-            and _recipe(chain.retraining_base(base)) == _recipe(original.retraining_base(base))
+            and _recipe(jobs.retraining_base(base)) == _recipe(original.retraining_base(base))
         ],
         original_models={
             f"{model.dataset}/{model.name}": model.method.repeatable
@@ -188,20 +186,22 @@ def claims(chain: Chain, tables: dict[str, Artifact]) -> Reading:
             if model.sizes.test_size is None and _recipe(model) == _recipe(settings.original(model))
         },
     )
-    return Reading(view, {"theory": chain.theory_evidence(), "tables": tables, **measured.inputs})
+    return TargetInputs(
+        view, {"theory": jobs.theory_evidence(), "tables": tables, **measured.inputs}
+    )
 
 
-def _view(chain: Chain) -> views.View:
-    return views.View(preset=chain.config.preset)
+def _view(jobs: Measurements) -> views.View:
+    return views.View(preset=jobs.config.preset)
 
 
-def _labels(chain: Chain, section: str, dataset: str) -> dict[str, str]:
-    names = getattr(chain.config, section).models
-    return {m.name: m.label for m in chain.settings.chosen(f"{section}.models", names, dataset)}
+def _labels(jobs: Measurements, section: str, dataset: str) -> dict[str, str]:
+    names = getattr(jobs.config, section).models
+    return {m.name: m.label for m in jobs.settings.chosen(f"{section}.models", names, dataset)}
 
 
-def _sections(chain: Chain, name: str) -> dict[str, Any]:
-    return {name: _shown(getattr(chain.config, name))}
+def _sections(jobs: Measurements, name: str) -> dict[str, Any]:
+    return {name: _shown(getattr(jobs.config, name))}
 
 
 def _shown(options: Options) -> dict[str, Any]:

@@ -1,116 +1,111 @@
 """results/reference/, the committed measurements of one `full` run, and their figures."""
 
 import json
-import logging
-import shutil
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from advsimple.errors import InputError
+from advsimple.errors import InputError, require_choice
 from advsimple.pipeline.config.load import load_settings
 from advsimple.pipeline.plan.commit import current_commit
 from advsimple.pipeline.plan.job import Artifact, Job
 from advsimple.pipeline.plan.plan import Plan
-from advsimple.pipeline.plan.run import Order, call
-from advsimple.pipeline.plan.store import RESULTS
-from advsimple.storage.atomic import write_text
+from advsimple.pipeline.plan.run import call
+from advsimple.pipeline.plan.store import RESULTS, copy, header_of
+from advsimple.storage.atomic import atomic_path, write_text
 
-_NAME = "reference"
-_MANIFEST = RESULTS / _NAME / "manifest.json"
-
-
-def reference_plan(config: Path, style: dict[str, Any]) -> Plan:
-    given = {"preset": "full", "style": style} if style else {"preset": "full"}
-    return Plan(load_settings(config, given), _NAME)
+_HOME = RESULTS / "reference"
+_MANIFEST, _CONFIG = _HOME / "manifest.json", _HOME / "config"
+# The claims compare each model with the preset `thesis`.
+_CONFIG_FILES = "config.yaml", "presets/full.yaml", "presets/thesis.yaml"
 
 
-def save(config: Path) -> None:
-    """Copy what the figures and tables read, from the stored results of the unchanged preset."""
-    needs = _measurements(reference_plan(config, {}))
-    for need in needs.values():
-        if not need.job.current:
-            raise InputError(
-                f"{need.job.title} is missing. Run the preset `full`, with no other keys."
-            )
-    shutil.rmtree(_MANIFEST.parent, ignore_errors=True)
-    for path, need in needs.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        (_copy_packed if path.suffix == ".parquet" else shutil.copyfile)(need.path, path)
-    keys = {path.as_posix(): need.job.key for path, need in needs.items()}
+def save(config: Path, name: str) -> None:
+    """Copy what the figures read from the run `name`, and the config that made it."""
+    needs = _measurements(Plan(load_settings(config, {"preset": "full"}), name))
+    for need in needs:
+        if not need.job.result.is_current():
+            raise InputError(f"{need.path} is not `full`'s. Run that preset, with no other keys.")
+    copies = {_HOME / need.path.relative_to(need.job.home): need for need in needs}
+    earlier = json.loads(_MANIFEST.read_bytes())["keys"] if _MANIFEST.exists() else {}
+    for path in set(_HOME.rglob("*.*")) & set(map(Path, earlier)) - set(copies):
+        path.unlink()
+    for path, need in copies.items():
+        (_copy_packed if path.suffix == ".parquet" else copy)(need.path, path)
+    for file in _CONFIG_FILES:
+        copy(config / file, _CONFIG / file)
+    keys = {path.as_posix(): need.job.key for path, need in copies.items()}
     write_text(_MANIFEST, json.dumps({"commit": current_commit(), "keys": keys}, indent=1) + "\n")
 
 
-def redraw(config: Path, style: dict[str, Any], cores: int) -> None:
-    plan = reference_plan(config, style)
-    needs = _measurements(plan)
-    for path in (_MANIFEST, *needs):
+def redraw(config: Path, style: dict[str, Any], cores: int, target: str = "report") -> None:
+    """Draw `target` and the figures and tables that it holds, by the reference run's own config."""
+    given = {"preset": "full"} | ({"style": style} if style else {})
+    settings = load_settings(_CONFIG if _CONFIG.exists() else config, given)
+    plan = Plan(replace(settings, published=config), _HOME.name)
+    require_choice("redraw", target, plan.targets)
+    jobs = [job for job in plan.job(target).lineage if job.title in plan.targets]
+    needs = [need for job in jobs for need in job.measurements]
+    for path in (_MANIFEST, *(need.path for need in needs)):
         if not path.exists():
             raise InputError(f"{path} is missing. The target `reference` makes it.")
+    for need in needs:
+        _require_same_settings(need)
     manifest = json.loads(_MANIFEST.read_bytes())
-    if any(manifest["keys"].get(path.as_posix()) != need.job.key for path, need in needs.items()):
-        print(
-            f"The measuring code or its settings may differ from {manifest['commit']}.",
-            file=sys.stderr,
-        )
+    if any(manifest["keys"].get(need.path.as_posix()) != need.job.key for need in needs):
+        print(f"The measuring code has changed since {manifest['commit']}.", file=sys.stderr)
 
-    with TemporaryDirectory() as scratch, ProcessPoolExecutor(cores) as pool:
+    def stamped(job: Job) -> Job:
+        options = job.options.model_copy(update={"commit": manifest["commit"]})
+        return replace(job, options=options) if job.title == "report" else job
 
-        def place(job: Job, name: str) -> Path:
-            # Only the report reads the tables' JSON.
-            return Path(scratch, f"{job.title}.json") if name == "json" else job.outputs[name]
-
-        def order(job: Job) -> Order:
-            fields = job.order(plan.chain.config, lambda need: place(need.job, need.name))
-            fields["outputs"] = {name: place(job, name) for name in job.outputs}
-            if job.title == "report":
-                view = job.options.model_copy(update={"commit": manifest["commit"]})
-                fields["options"] = fields["options"][0], view.model_dump_json()
-            return Order(**fields)
-
-        plan.figures.mkdir(parents=True, exist_ok=True)
-        *shown, claims, report = (order(plan.target(name)) for name in plan.targets)
-        for stage in (shown, [claims], [report]):
-            list(pool.map(call, stage))
+    with ProcessPoolExecutor(cores) as pool:
+        while jobs:
+            ready = [job for job in jobs if not set(job.parents) & set(jobs)]
+            list(pool.map(call, [stamped(job).describe() for job in ready]))
+            jobs = [job for job in jobs if job not in ready]
 
 
-def _copy_packed(source: Path, copy: Path) -> None:
+def _require_same_settings(need: Artifact) -> None:
+    measured = header_of(need.path).get("settings", {})
+    for key, value in json.loads(need.job.options.model_dump_json()).items():
+        if measured.get(key, value) != value:
+            raise InputError(
+                f"{need.path} was measured with {key} {measured[key]}, but the config says "
+                f"{value}. Restore that setting, or measure again with the target `reference`."
+            )
+
+
+def _copy_packed(source: Path, target: Path) -> None:
     """Keep every value, in about half the space: these files live in git."""
     table = pq.read_table(source)
-    numbers = [
-        field.name
-        for field in table.schema
-        if field.type in (pa.float64(), pa.float32(), pa.int64())
-    ]
-    pq.write_table(
-        table,
-        copy,
-        compression="zstd",
-        compression_level=19,
-        use_dictionary=False,
-        use_byte_stream_split=numbers,
-        write_page_checksum=True,
-    )
+    wide = pa.float64(), pa.float32(), pa.int64()
+    with atomic_path(target) as scratch:
+        pq.write_table(
+            table,
+            scratch,
+            compression="zstd",
+            compression_level=19,
+            use_dictionary=False,
+            use_byte_stream_split=[field.name for field in table.schema if field.type in wide],
+            write_page_checksum=True,
+        )
 
 
-def _measurements(plan: Plan) -> dict[Path, Artifact]:
-    needs = (need for name in plan.targets for need in plan.target(name).measurements)
-    return {need.job.outputs[need.name]: need for need in needs}
+def _measurements(plan: Plan) -> set[Artifact]:
+    return {need for target in plan.targets for need in plan.job(target).measurements}
 
 
 if __name__ == "__main__":
-    action, folder, look, count = sys.argv[1:]
+    action, folder, look, count, which = sys.argv[1:]
     try:
         if action == "save":
-            save(Path(folder))
-        redraw(Path(folder), json.loads(look), int(count))
+            save(Path(folder), which)
+        redraw(Path(folder), json.loads(look), int(count), "report" if action == "save" else which)
     except InputError as error:
-        # In a job's form, which the console repeats when the run ends.
-        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-        logging.getLogger("advsimple").error("%s", error)
-        sys.exit(1)
+        sys.exit(str(error))

@@ -1,23 +1,25 @@
-"""Running one job from the order that the plan wrote for it."""
+"""Running one job from its description: reuse the stored result, or make and store it."""
 
 import inspect
 import logging
 import re
 import sys
 import time
+from datetime import timedelta
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
 
-from filelock import FileLock
-from pydantic import BaseModel, TypeAdapter
+from pydantic import TypeAdapter
 
 from advsimple.errors import InputError
-from advsimple.pipeline.config.execution import Execution
 from advsimple.pipeline.plan.context import JobContext
-from advsimple.pipeline.plan.keys import content_hash
-from advsimple.pipeline.plan.store import Receipt, set_links
+from advsimple.pipeline.plan.description import JobDescription
+from advsimple.pipeline.plan.files_read import FilesRead
+from advsimple.pipeline.plan.keys import fingerprint
+from advsimple.pipeline.plan.store import KEYS, STORE, Result, copy
 from advsimple.runtime.memory import peak_bytes
+from advsimple.storage.atomic import write_text
+from advsimple.storage.header import encode_header
 
 _QUIET_SECONDS = 300
 _TALKATIVE = ("download", "prepare")
@@ -25,27 +27,88 @@ _TALKATIVE = ("download", "prepare")
 log = logging.getLogger("advsimple")
 
 
-class Order(BaseModel):
-    title: str
-    code: str
-    site: Execution
-    # Empty if the order is only to set the links.
-    function: str
-    # The options' class, and their JSON.
-    options: tuple[str, str]
-    inputs: dict[str, Any]
-    outputs: dict[str, Path]
-    receipt: Receipt
-    links: dict[Path, Path]
-    # The hash that each file had when the key was made.
-    contents: dict[Path, str]
+def main(description: str, log_file: str) -> None:
+    job = JobDescription.model_validate_json(Path(description).read_bytes())
+    _start_logging(job.title, Path(log_file))
+    try:
+        if job.result is None:
+            call(job)
+        elif job.result.is_measurement:
+            _make_or_reuse(job, job.result, Path(log_file))
+        else:
+            write_text(
+                job.home / "benchmarks/reporting" / f"{job.title}.tsv", _make(job, job.result)
+            )
+    except (InputError, OSError) as error:
+        log.error("%s", error)
+        sys.exit(1)
+    except Exception as error:
+        if isinstance(error, MemoryError) or re.search("allocate memory|out of memory", str(error)):
+            log.error("There is not enough memory. Use a smaller model, or fewer images.")
+            sys.exit(1)
+        log.exception("Unexpected failure")
+        sys.exit(1)
 
 
-def main(order_file: Path, log_file: Path) -> None:
-    order = Order.model_validate_json(order_file.read_bytes())
-    file, console = logging.FileHandler(log_file, encoding="utf-8"), logging.StreamHandler()
+def call(job: JobDescription, context: JobContext | None = None) -> None:
+    """Call the function with what it names. A figure or a table is returned, and written here."""
+    function, (kind, text) = resolve_name(job.function), job.options
+    options = resolve_name(kind).model_validate_json(text)
+    for path, expected in job.fingerprints.items():
+        if fingerprint(path) != expected:
+            raise InputError(f"{path} has changed since this run began. Run it again.")
+    arguments = {"context": context, "options": options} | job.outputs
+    parameters = inspect.signature(function).parameters
+    for name in job.inputs.keys() & parameters.keys():
+        arguments[name] = TypeAdapter(parameters[name].annotation).validate_python(job.inputs[name])
+    shown = function(**{name: arguments[name] for name in arguments.keys() & parameters.keys()})
+    if shown is not None:
+        shown.write([path for name, path in job.outputs.items() if name != "provenance"], options)
+        if context:
+            write_text(job.outputs["provenance"], encode_header(context.provenance(options)))
+
+
+def _make_or_reuse(job: JobDescription, result: Result, log_file: Path) -> None:
+    """No lock is taken: two jobs of one key write equal files, and each file appears whole."""
+    stored_log, benchmark = (STORE / result.key / name for name in ("job.log", "benchmark.tsv"))
+    keys, started = job.home / KEYS, time.time()
+    if job.forced or not result.can_be_restored():
+        write_text(benchmark, _make(job.model_copy(update={"outputs": result.stored}), result))
+        copy(log_file, stored_log)
+    elif stored_log.exists():
+        copy(stored_log, log_file)
+    # A job can outlive a run that was killed, and must then leave the next run's files alone.
+    listing = keys.read_text("utf-8") if keys.exists() and keys.stat().st_mtime > started else ""
+    if listing and result.key not in listing:
+        raise InputError(f"Another run now uses {job.home}. Give each of two runs its own name.")
+    result.restore()
+    if benchmark.exists():
+        copy(benchmark, job.home / "benchmarks" / f"{job.title}.tsv")
+
+
+def _make(job: JobDescription, result: Result) -> str:
+    """Run the job, and return its benchmark. Snakemake's own would miss a forked job's memory."""
+    log.debug("Making %s", job.title)
+    start, inputs = time.monotonic(), result.inputs_digest()
+    if inputs:
+        resolve_name(job.function)  # Loading torch would be slow while it is watched.
+        files_read = FilesRead() if job.runs_user_code else dict
+        folder = STORE / result.key
+        call(job, JobContext(result.key, job.code, folder, inputs, job.execution, files_read))
+    if not inputs or result.inputs_digest() != inputs:
+        for path in job.outputs.values() if inputs else ():
+            path.unlink(missing_ok=True)
+        raise InputError("Its inputs have changed since this run began. Run it again.")
+    seconds, cpu, megabytes = time.monotonic() - start, time.process_time(), peak_bytes() / 1e6
+    log.debug("Done: %.0f s of CPU, %.0f MB at peak", cpu, megabytes)
+    row = f"{seconds:.2f}\t{timedelta(seconds=round(seconds))}\t{megabytes:.0f}\t{cpu:.2f}"
+    return f"s\th:m:s\tmax_rss\tcpu_time\n{row}\n"
+
+
+def _start_logging(title: str, log_file: Path) -> None:
+    file, console = logging.FileHandler(log_file, "w", "utf-8"), logging.StreamHandler()
     file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    console.setFormatter(logging.Formatter(f"[{order.title}] %(message)s"))
+    console.setFormatter(logging.Formatter(f"[{title}] %(message)s"))
     logging.basicConfig(handlers=[file, console])
     logging.captureWarnings(True)
     log.setLevel(logging.DEBUG)
@@ -57,55 +120,6 @@ def main(order_file: Path, log_file: Path) -> None:
         if record.levelno == logging.INFO and time.monotonic() > shown + _QUIET_SECONDS:
             shown = time.monotonic()
             return True
-        return record.levelno >= (
-            logging.INFO if order.title.startswith(_TALKATIVE) else logging.WARNING
-        )
+        return record.levelno >= (logging.INFO if title.startswith(_TALKATIVE) else logging.WARNING)
 
     console.addFilter(worth_showing)
-    try:
-        set_links(order.links)
-        if order.function:
-            _make(order)
-    except (InputError, OSError) as error:
-        log.error("%s", error)
-        sys.exit(1)
-    except Exception as error:
-        if isinstance(error, MemoryError) or re.search("allocate memory|out of memory", str(error)):
-            log.error("There is not enough memory. Use a smaller model, or fewer images.")
-            sys.exit(1)
-        log.exception("Unexpected failure")
-        sys.exit(1)
-    # Snakemake's benchmark takes a sample only now and then, and misses short peaks.
-    if (peak := peak_bytes()) > 0:
-        log.debug("Done: %.0f s of CPU, %d MB at peak", time.process_time(), peak / 1e6)
-
-
-def _make(order: Order) -> None:
-    receipt, outputs = order.receipt, order.outputs.values()
-    receipt.folder.mkdir(parents=True, exist_ok=True)
-    # Another run, or what is left of a killed one, may be making the same result.
-    with FileLock(receipt.folder / ".lock"):
-        if receipt.holds() and all(path.exists() for path in outputs):
-            return
-        receipt.tear_up()
-        run = JobContext(receipt.key, order.code, receipt.folder, receipt.sources(), order.site)
-        call(order, run)
-        receipt.issue(order.title, run.inputs, outputs)
-
-
-def call(order: Order, run: JobContext | None = None) -> None:
-    """Call the function with what it names. A figure or a table is returned, and written here."""
-    function, (kind, text) = resolve_name(order.function), order.options
-    options = resolve_name(kind).model_validate_json(text)
-    for path, content in order.contents.items():
-        if content_hash(path) != content:
-            raise InputError(f"{path} has changed since this run began. Run it again.")
-    arguments = {"context": run, "options": options} | order.outputs
-    parameters = inspect.signature(function).parameters
-    for name in order.inputs.keys() & parameters.keys():
-        arguments[name] = TypeAdapter(parameters[name].annotation).validate_python(
-            order.inputs[name]
-        )
-    shown = function(**{name: arguments[name] for name in arguments.keys() & parameters.keys()})
-    if shown is not None:
-        shown.write(order.outputs.values(), options)

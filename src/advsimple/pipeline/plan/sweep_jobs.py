@@ -10,28 +10,27 @@ from advsimple.pipeline.config.entries import Model, keys_of
 from advsimple.pipeline.config.sweeps import Sweep, SweepRun
 from advsimple.pipeline.config.views import SweepGroup, SweepView
 from advsimple.pipeline.plan.job import Inputs
-from advsimple.pipeline.plan.keys import module_file
-from advsimple.pipeline.plan.measurements import Chain
-from advsimple.pipeline.plan.readers import Reader, Reading, model_row
+from advsimple.pipeline.plan.measurements import Measurements
+from advsimple.pipeline.plan.readers import Reader, TargetInputs, model_row
 
 _MOST_POINTS = 1000
 
 
 def swept(name: str, sweep: Sweep) -> Reader:
-    def read(chain: Chain) -> Reading:
+    def read(jobs: Measurements) -> TargetInputs:
         where, groups, points, as_in_thesis = f"sweeps.{name}", {}, {}, True
         if math.prod(map(len, sweep.values.values())) > _MOST_POINTS:
             raise InputError(f"{where}.values: a sweep may have at most {_MOST_POINTS:,} points.")
         for dataset in sweep.datasets or ():
-            require_choice(f"{where}.datasets", dataset, chain.settings.datasets)
-        for dataset in sweep.datasets or chain.settings.datasets:
-            for model in chain.settings.chosen(f"{where}.model", (sweep.model,), dataset):
+            require_choice(f"{where}.datasets", dataset, jobs.settings.datasets)
+        for dataset in sweep.datasets or jobs.settings.datasets:
+            for model in jobs.settings.chosen(f"{where}.model", (sweep.model,), dataset):
                 marked = _setting(model, sweep)
-                as_in_thesis &= marked == _setting(chain.settings.original(model), sweep)
+                as_in_thesis &= marked == _setting(jobs.settings.original(model), sweep)
                 for number, group in enumerate(_groups(model, sweep, where), 1):
                     place, kind = f"{name}/{dataset}/{number}", type(model.method)
                     options = SweepRun.gather(
-                        chain.shard(model),
+                        jobs.shard(model),
                         test_size=min(
                             filter(None, (sweep.size, model.sizes.test_size)), default=None
                         ),
@@ -41,32 +40,28 @@ def swept(name: str, sweep: Sweep) -> Reader:
                         points=[method.model_dump(mode="json") for _, method in group],
                     )
                     inputs: Inputs = {
-                        "data": chain.data(dataset),
-                        "files": [
-                            module_file(options.method),
-                            *model.method.files,
-                            *chain.attack_files,
-                        ],
+                        "data": jobs.data(dataset),
+                        "files": [*model.method.files, *jobs.attack_files],
                     }
                     outputs = {"points": f"sweeps/{place}.parquet"}
-                    points[place] = chain.add(
+                    points[place] = jobs.add(
                         f"sweep/{place}", "sweep_points:sweep", options, inputs, outputs
                     )
                     values = [values for values, _ in group]
                     groups[place] = SweepGroup(
-                        row=model_row(chain, model), values=values, marked=marked
+                        row=model_row(jobs, model), values=values, marked=marked
                     )
         if not groups:
             raise InputError(f"{where}.model: none of its data sets has the model {sweep.model}.")
         mark = "The thesis's setting" if as_in_thesis else "The model's own setting"
         view = SweepView(
-            preset=chain.config.preset,
+            preset=jobs.config.preset,
             name=name,
             swept=list(sweep.values),
             mark=mark,
             groups=groups,
         )
-        return Reading(view, {"points": points}, sweep.model_dump(mode="json"))
+        return TargetInputs(view, {"points": points}, sweep.model_dump(mode="json"))
 
     return read
 

@@ -10,7 +10,7 @@ from advsimple.pipeline.plan.readers import Reader, kernels, models, theory
 from advsimple.pipeline.plan.sweep_jobs import swept
 
 
-def exhibits(settings: Settings) -> dict[str, tuple[Reader, str]]:
+def figures_and_tables(settings: Settings) -> dict[str, tuple[Reader, str]]:
     first, *later = settings.datasets
     natural, robust = models("table_4_2"), models("robust_kernels")
     listed = {

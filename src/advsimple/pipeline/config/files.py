@@ -1,0 +1,78 @@
+"""Reading config files so that each value stays as typed, for its key's own type to read.
+
+YAML itself would make 8 of the label `010`, and 202401 of the folder `2024_01`.
+"""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import SafeConstructor
+
+from advsimple.errors import InputError
+
+_MOST_VALUES = 100_000
+
+
+class _Scalar(NamedTuple):
+    text: str
+    value: Any
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+class _Constructor(SafeConstructor):
+    def keep_text(self, node: Any) -> _Scalar:
+        # YAML 1.2 reads `no` as text, which a factory would take for true.
+        if node.style is None and node.value.lower() in ("yes", "no", "on", "off"):
+            return _Scalar(node.value, self.bool_values[node.value.lower()])
+        return _Scalar(node.value, SafeConstructor.yaml_constructors[node.tag](self, node))
+
+
+for _kind in ("str", "bool", "int", "float", "timestamp"):
+    _Constructor.add_constructor(f"tag:yaml.org,2002:{_kind}", _Constructor.keep_text)
+
+
+def read_yaml(source: Path | str) -> Any:
+    """Read a file or a text. Unlike Snakemake's reader, this refuses a key that is repeated."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Constructor
+    try:
+        return _resolve(yaml.load(source), iter(range(_MOST_VALUES)), as_text=True)
+    except YAMLError as error:
+        problem = " ".join(str(error).partition("To suppress")[0].split())
+        raise InputError(f"{source} is not valid YAML: {problem}") from error
+
+
+def read_given(files: Iterable[Path], assignments: Iterable[str]) -> dict[str, Any]:
+    """Return the keys of `--configfile`, with those of `--config` laid over them."""
+    given: dict[str, Any] = {}
+    for file in files:
+        given = merge(given, read_yaml(Path(file)) or {})
+    for key, _, text in (assignment.partition("=") for assignment in assignments):
+        is_yaml = text.startswith(("{", "[", "'", '"'))
+        given = merge(given, {key: read_yaml(text) if is_yaml else text or None})
+    return given
+
+
+def merge(base: Any, override: Any) -> Any:
+    """Merge mappings key by key. Any other value, lists and null included, replaces."""
+    if not (isinstance(base, dict) and isinstance(override, dict)):
+        return override
+    return base | {key: merge(base.get(key), value) for key, value in override.items()}
+
+
+def _resolve(node: Any, allowance: Iterator[int], as_text: bool) -> Any:
+    if next(allowance, None) is None:
+        raise InputError(f"it holds over {_MOST_VALUES:,} values once its aliases are expanded.")
+    if isinstance(node, _Scalar):
+        return node.text if as_text else node.value
+    if isinstance(node, list):
+        return [_resolve(item, allowance, as_text) for item in node]
+    if not isinstance(node, dict):
+        return node
+    # A factory's arguments have no type but YAML's.
+    items = {str(_resolve(key, allowance, True)): item for key, item in node.items()}
+    return {k: _resolve(item, allowance, as_text and k != "arguments") for k, item in items.items()}
