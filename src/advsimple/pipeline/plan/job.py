@@ -152,7 +152,8 @@ class Job:
         kind, text = self._options
         names = frozenset(_strings(json.loads(text)))
         scripts = map(module_file, filter(REFERENCE.fullmatch, (self.function, kind, *names)))
-        return frozenset().union(*(imported_files(s, names) for s in (*scripts, *self._user_code)))
+        ours = (imported_files(script, names) for script in scripts)
+        return frozenset().union(*ours, *map(imported_files, self._user_code))
 
     @cached_property
     def _code(self) -> str:

@@ -38,17 +38,18 @@ def module_file(reference: str) -> Path:
 
 
 @cache
-def imported_files(script: Path, names: frozenset[str] = frozenset()) -> frozenset[Path]:
+def imported_files(script: Path, names: frozenset[str] | None = None) -> frozenset[Path]:
     """Return `script` and the package's files that it imports, directly or not.
 
-    Of a registry, only the entries in `names` count.
+    Of a registry, only the entries in `names` count, or all if that is None.
     """
     seen, waiting = set(), [script]
     while waiting:
         if (path := waiting.pop()) not in seen:
             seen.add(path)
             source = parse(path)
-            waiting += source.imports + [file for name, file in source.entries if name in names]
+            waiting += source.imports
+            waiting += (file for name, file in source.entries if names is None or name in names)
     return frozenset(seen)
 
 
@@ -78,7 +79,7 @@ def parse(path: Path) -> Source:
         tree = ast.parse(path.read_bytes())
     except SyntaxError as error:
         raise InputError(f"{path}, line {error.lineno}: {error.msg}") from error
-    is_ours = path.is_relative_to(PACKAGE)
+    is_ours = path.absolute().is_relative_to(PACKAGE)
     modules, entries, docstrings = [], [], {}
     waiting: list[ast.AST] = [tree]
     while waiting:
