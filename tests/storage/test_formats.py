@@ -10,6 +10,7 @@ import torch
 
 from advsimple import InputError, load_model, save_model
 from advsimple.storage import header
+from advsimple.storage.arrays import read_arrays, write_arrays
 from advsimple.storage.atomic import atomic_path
 from advsimple.storage.checkpoint import Checkpoint
 from advsimple.storage.frames import read_frame
@@ -59,6 +60,14 @@ def test_a_newer_format_is_refused(tmp_path, monkeypatch):
         save_model(model, tmp_path / "newer")
     with pytest.raises(InputError, match="Upgrade advsimple"):
         load_model(tmp_path / "newer")
+
+
+@pytest.mark.parametrize("part", ["origin", "kernel"])
+def test_no_code_that_a_file_names_runs_unasked(part, tmp_path):
+    arrays, facts = read_arrays(STORED / "rbf.safetensors")
+    write_arrays(tmp_path / "model", arrays, facts | {"model": {part: {"factory": "own.py:Own"}}})
+    with pytest.raises(InputError, match=r"runs own\.py:Own.*run_factory=True"):
+        load_model(tmp_path / "model")
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):

@@ -1,6 +1,8 @@
 """Opening a stored model of any kind."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -30,7 +32,7 @@ def load_model(path: str | Path, *, run_factory: bool = False) -> Storable:
 
     Args:
         path: The safetensors file.
-        run_factory: Allow running the Python file that rebuilds a user's own network.
+        run_factory: Allow running the Python file that rebuilds a user's own network or kernel.
 
     Returns:
         The model, on the CPU and in eval mode.
@@ -39,7 +41,7 @@ def load_model(path: str | Path, *, run_factory: bool = False) -> Storable:
     if header.get("kind") not in _KINDS:
         raise InputError(f"{path} is an advsimple artifact, but not a model")
     header = upgraded(header)
-    factory = header["model"].get("origin", {}).get("factory")
+    factory = " and ".join(_factories(header["model"]))
     if factory and not run_factory:
         raise InputError(
             f"opening {path} runs {factory}. If you trust that, pass run_factory=True."
@@ -48,3 +50,12 @@ def load_model(path: str | Path, *, run_factory: bool = False) -> Storable:
     model = _KINDS[header["kind"]].restore(header["model"], state)
     model.report = header["report"]
     return model.eval()
+
+
+def _factories(description: dict[str, Any]) -> Iterator[str]:
+    """Yield the user's code that a description names, at any depth."""
+    for key, value in description.items():
+        if key == "factory" and value:
+            yield str(value)
+        elif isinstance(value, dict):
+            yield from _factories(value)
