@@ -5,28 +5,34 @@ import pytest
 from PIL import Image
 from torchvision.transforms import Resize
 
+from advsimple.data.dataset import load_dataset, save_dataset
 from advsimple.data.prepare import prepare_dataset
 from advsimple.errors import InputError
 
+RNG = np.random.default_rng(0)
+
 
 def write_classes(folder, shades, count=10):
+    """Write random images, whose first pixel is their class's shade."""
     for name, shade in shades.items():
         (folder / name).mkdir(parents=True)
         for index in range(count):
-            Image.new("L", (5, 4), shade).save(folder / name / f"{index}.PNG")
+            pixels = RNG.integers(256, size=(4, 5), dtype=np.uint8)
+            pixels[0, 0] = shade
+            Image.fromarray(pixels).save(folder / name / f"{index}.PNG")
 
 
 def test_subfolders_are_classes_and_all_clutter_is_counted(tmp_path, caplog):
     write_classes(tmp_path, {"café au lait": 10, "train": 200, ".cache": 0})
     (tmp_path / "notes").mkdir()
-    for name in ("README.txt", "train/Thumbs.db", "train/._0.png", "notes/todo.txt"):
+    for name in ("logo.png", "train/Thumbs.db", "train/._0.png", "notes/todo.txt"):
         (tmp_path / name).write_text("not an image")
 
     dataset = prepare_dataset("folder", path=tmp_path)
 
     for told in (
         "11 files, such as .*: skipped as hidden",
-        "1 file, .*README.txt: skipped, as it is in no class",
+        "1 file, .*logo.png: skipped, as it is in no class",
         "1 file, .*Thumbs.db: skipped, as .db files",
         "1 file, .*todo.txt: skipped",
     ):
@@ -94,7 +100,7 @@ def test_an_unused_split_is_counted(tmp_path, caplog):
     for split, count in (("train", 10), ("val", 3), ("test", 2)):
         write_classes(tmp_path / split, {"cat": 10, "dog": 200}, count)
     assert len(prepare_dataset("folder", path=tmp_path, test_fraction=0.5).test) == 4
-    assert re.search("6 files, .* val/ is outside train/ and test/", caplog.text)
+    assert re.search("6 files, .* under val/", caplog.text)
     assert "test_fraction is not used" in caplog.text
 
 
@@ -102,7 +108,7 @@ def test_an_unlabelled_test_folder_is_counted_and_not_a_class(tmp_path, caplog):
     write_classes(tmp_path / "train", {"cat": 10, "dog": 200})
     write_classes(tmp_path, {"test": 0}, count=3)
     assert prepare_dataset("folder", path=tmp_path).class_names == ("cat", "dog")
-    assert re.search("3 files, .* test/ is outside train/", caplog.text)
+    assert re.search("3 files, .* under test/", caplog.text)
 
 
 def test_splits_without_classes_are_refused(tmp_path):
@@ -111,11 +117,82 @@ def test_splits_without_classes_are_refused(tmp_path):
         prepare_dataset("folder", path=tmp_path)
 
 
-def test_splits_with_unknown_names_raise_a_doubt(tmp_path, caplog):
-    for split in ("apprentissage", "essai"):
-        write_classes(tmp_path / split, {"chat": 10, "chien": 200})
-    prepare_dataset("folder", path=tmp_path)
-    assert "each has a subfolder chat" in caplog.text
+PETS = ["cat", "dog"]
+
+
+def write_layout(root, layout):
+    """Write this many images for each pattern, in which * stands for each of the classes."""
+    for pattern, count in layout.items():
+        for name in PETS if "*" in pattern else [""]:
+            write_classes(root, {pattern.replace("*", name): 200 * (name == "dog")}, count)
+
+
+@pytest.mark.parametrize(
+    ("layout", "sizes"),
+    [
+        ({"pets/pets/*": 10}, (16, 4)),
+        ({"pets/*": 10, "__MACOSX/pets/*": 1}, (16, 4)),
+        ({"*": 10, "pets/*": 10}, (16, 4)),
+        ({"*/*": 10}, (16, 4)),
+        ({"*/images": 10}, (16, 4)),
+        ({"seg_train/seg_train/*": 6, "seg_test/seg_test/*": 2, "seg_pred/seg_pred": 3}, (12, 4)),
+        ({"x/train/*": 6, "x/test/*": 2, "x/x/train/*": 6, "x/x/test/*": 2}, (12, 4)),
+        ({"train_and_test/train/*": 6, "train_and_test/test/*": 2}, (12, 4)),
+        ({"train/images/*": 6, "val/images/*": 2, "test/unknown": 3}, (12, 4)),
+        ({"train/train/*": 10, "test/test": 3}, (16, 4)),
+        ({"train/*/2023": 5, "train/*/2024": 5}, (16, 4)),
+        ({"*/train": 6, "*/test": 2}, (12, 4)),
+        ({"*": 6, "test/*": 2}, (12, 4)),
+        ({"test/*": 2}, (0, 4)),
+        ({"pets/val/*": 2}, (0, 4)),
+    ],
+    ids=str,
+)
+def test_folders_are_read_as_archives_unpack_them(tmp_path, layout, sizes):
+    write_layout(tmp_path, layout)
+    dataset = prepare_dataset("folder", path=tmp_path)
+    assert (dataset.class_names, len(dataset.train), len(dataset.test)) == (tuple(PETS), *sizes)
+    for part in (dataset.train, dataset.test):
+        assert part.pixels[:, 0, 0, 0].tolist() == (200 * part.classes).tolist()
+
+
+@pytest.mark.parametrize(
+    ("layout", "cause"),
+    [
+        ({"apprentissage/*": 6, "essai/*": 6}, "may be apprentissage, essai, or .*cat, dog"),
+        ({"apprentissage/*": 6, "test/*": 6}, "test may be a class or a split"),
+        ({"*": 6, "test": 6}, "test may be a class or a split"),
+        ({"train": 6, "test/*": 6}, "holds the splits test, train"),
+    ],
+    ids=str,
+)
+def test_what_may_be_splits_or_classes_is_refused(tmp_path, layout, cause):
+    write_layout(tmp_path, layout)
+    with pytest.raises(InputError, match=cause):
+        prepare_dataset("folder", path=tmp_path)
+
+
+def test_a_class_is_not_lost_for_its_file_type(tmp_path):
+    write_layout(tmp_path, {"*": 10, "fox": 0})
+    (tmp_path / "fox/IMG_1.HEIC").touch()
+    with pytest.raises(InputError, match="'fox' has only images that cannot be read"):
+        prepare_dataset("folder", path=tmp_path)
+
+
+def test_all_of_a_folder_can_be_the_test_set_and_then_nothing_trains(tmp_path):
+    write_layout(tmp_path, {"test/*": 10})
+    dataset = prepare_dataset("folder", path=tmp_path / "test", test_fraction=1)
+    save_dataset(tmp_path / ".data", dataset, {})
+    dataset = load_dataset(tmp_path / ".data")
+    assert len(dataset.test) == 20
+    with pytest.raises(InputError, match="only test images"):
+        dataset.draw(None, seed=0)
+    assert len(prepare_dataset("folder", path=tmp_path, test_fraction=0.3).train) == 14
+
+
+def test_accents_may_be_spelt_as_on_a_mac(tmp_path):
+    write_classes(tmp_path, {"cafe\u0301": 0, "tea": 200})
+    assert prepare_dataset("folder", path=tmp_path, positive="caf\xe9").train.positive == (0,)
 
 
 def test_links_are_followed_at_any_depth_but_not_in_circles(tmp_path, caplog):
@@ -131,23 +208,13 @@ def test_links_are_followed_at_any_depth_but_not_in_circles(tmp_path, caplog):
     }.items():
         (pets / link).symlink_to(tmp_path / target)
     dataset = prepare_dataset("folder", path=pets)
-    assert (len(dataset.train) + len(dataset.test)) == 31
-    for told in ("lost.png: skipped as a broken link", "up: skipped as a link", "read twice"):
+    assert (len(dataset.train) + len(dataset.test)) == 30
+    for told in (
+        "lost.png: skipped as a broken link",
+        "up: skipped as a link",
+        "1 of the 31 images repeat",
+    ):
         assert told in caplog.text
-
-
-@pytest.mark.parametrize(("brightest", "told"), [(65535, False), (4095, True)])
-def test_16_bit_images_keep_every_level(tmp_path, caplog, brightest, told):
-    levels = np.array([[0, 1, 2, brightest]], dtype=np.uint16)
-    for name in "ab":
-        (tmp_path / name).mkdir()
-        for index in range(10):
-            Image.fromarray(levels).save(tmp_path / name / f"{index}.png")
-    Image.new("L", (4, 1), 255).save(tmp_path / "b/0.png")
-    dataset = prepare_dataset("folder", path=tmp_path)
-    images = np.concatenate([dataset.train.images(), dataset.test.images()])
-    assert np.unique(np.rint(images * 65535)).tolist() == sorted({0, 1, 2, brightest, 65535})
-    assert ("12-bit" in caplog.text) == told
 
 
 @pytest.mark.parametrize(("resize", "size"), [(6, (6, 6)), ([4, 7], (4, 7))])

@@ -1,31 +1,93 @@
 import struct
 import zlib
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
 from advsimple.data.image_file import open_image
+from advsimple.data.image_files import read_images
+from advsimple.data.labelled import ReadOptions
 from advsimple.errors import InputError
+
+
+def read(folder, images, suffix="png", **options):
+    files = [folder / f"{index}.{suffix}" for index in range(len(images))]
+    for image, file in zip(images, files, strict=True):
+        (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(file)
+    return read_images(files, ReadOptions(folder, **options), defaultdict(list))
 
 
 @pytest.mark.parametrize(
     ("mode", "stored", "suffix", "shown"),
     [
-        ("L", 7, "png", 7),
-        ("1", 1, "png", 255),
-        ("I;16", 1001, "png", pytest.approx(1001 / 65535)),
-        ("F", 0.123, "tiff", pytest.approx(0.123)),
-        ("LA", (0, 0), "png", 255),
-        ("RGBA", (255, 0, 0, 51), "png", (255, 204, 204)),
-        ("P", (1, 2, 3), "png", (1, 2, 3)),
-        ("CMYK", (0, 255, 255, 0), "jpg", (255, 0, 0)),
+        ("L", 7, "png", [7]),
+        ("1", 1, "png", [255]),
+        ("I;16", 40_001, "png", [40_001 / 65535]),
+        ("I", 40_001, "tiff", [40_001 / 65535]),
+        ("F", 0.123, "tiff", [0.123]),
+        ("LA", (0, 0), "png", [255]),
+        ("RGBA", (255, 0, 0, 51), "png", [255, 204, 204]),
+        ("RGBA", (9, 8, 7, 1), "png", [9, 8, 7]),
+        ("P", (1, 2, 3), "png", [1, 2, 3]),
+        ("CMYK", (0, 255, 255, 0), "jpg", [255, 0, 0]),
     ],
 )
 def test_every_mode_becomes_grey_or_rgb(tmp_path, mode, stored, suffix, shown):
-    Image.new(mode, (8, 8), stored).save(tmp_path / f"image.{suffix}")
-    assert open_image(tmp_path / f"image.{suffix}", defaultdict(list)).getpixel((0, 0)) == shown
+    pixels = read(tmp_path, [Image.new(mode, (8, 8), stored)], suffix)
+    assert pixels[0, :, 0, 0] == pytest.approx(shown)
+
+
+def stroke(ink, paper=0):
+    """A diagonal line on a transparent ground, whose unseen colour is `paper`."""
+    line = np.eye(4, dtype=bool)
+    return np.dstack([np.where(line, ink, paper), 255 * line]).astype(np.uint8)
+
+
+@pytest.mark.parametrize(("inks", "ground"), [([0, 90], 255), ([255, 90], 0), ([0, 250], 128)])
+def test_all_drawings_get_one_background_on_which_each_can_be_seen(tmp_path, inks, ground):
+    pixels = read(tmp_path, [stroke(ink, paper=ink) for ink in inks])
+    assert pixels[:, 0, 0, :2].tolist() == [[ink, ground] for ink in inks]
+
+
+def test_drawings_that_no_background_suits_are_refused(tmp_path):
+    with pytest.raises(InputError, match=r"2\.png on white, .*0\.png on black"):
+        read(tmp_path, [stroke(ink) for ink in (0, 128, 255)])
+
+
+def test_an_alpha_channel_that_was_left_at_zero_is_ignored(tmp_path):
+    image = stroke(200, paper=30) * np.uint8([1, 0])
+    np.testing.assert_array_equal(read(tmp_path, [image])[0, 0], image[..., 0])
+
+
+@pytest.mark.parametrize("resize", [None, (2, 3)])
+@pytest.mark.parametrize(
+    ("kind", "white", "given"),
+    [
+        *(("u2", 2**bits - 1, None) for bits in (8, 10, 12, 14, 16)),
+        ("u1", 1, None),
+        ("u1", 16, 16),
+        ("u2", 3000, 3000),
+        ("f4", 255, 255),
+    ],
+)
+def test_every_depth_gives_the_same_images(tmp_path, kind, white, given, resize):
+    """The second image alone would pass for one of fewer bits."""
+    levels = np.stack([np.eye(6), np.tri(6) / 8])
+    stored = list(np.rint(levels * white).astype(kind))
+    expected = read(tmp_path, [(s / white).astype("f4") for s in stored], "tiff", resize=resize)
+    pixels = read(tmp_path, stored, "tiff", white=given, resize=resize)
+    is_8_bit = pixels.dtype == np.uint8
+    np.testing.assert_allclose(pixels / 255**is_8_bit, expected, atol=0.004 if is_8_bit else 1e-6)
+
+
+def test_16_bits_that_show_no_white_are_refused_unless_it_is_named(tmp_path):
+    images = [np.uint16([[0, 3000]]), np.uint8([[0, 51]])]
+    with pytest.raises(InputError, match="`white`, for example to 4095"):
+        read(tmp_path, images)
+    assert read(tmp_path, images, white=6000)[:, 0, 0, 1] == pytest.approx([0.5, 0.2])
 
 
 def test_exif_rotation_is_applied(tmp_path):
@@ -34,7 +96,7 @@ def test_exif_rotation_is_applied(tmp_path):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6  # To be turned clockwise.
     Image.fromarray(pixels).save(tmp_path / "phone.jpg", exif=exif)
-    upright = np.asarray(open_image(tmp_path / "phone.jpg", defaultdict(list)))
+    upright = open_image(tmp_path / "phone.jpg", defaultdict(list)).pixels[0]
     np.testing.assert_array_equal(upright > 127, np.rot90(pixels, -1) > 127)
 
 
@@ -48,33 +110,47 @@ def test_a_truncated_image_is_named(tmp_path, suffix, kept):
         open_image(path, defaultdict(list))
 
 
-def png(side, bits):
-    """A colour PNG that declares this side and depth, and holds one black pixel."""
+def png(side, bits, byte=b"\0"):
+    """A colour PNG that declares this side and depth, and holds one pixel of this byte."""
 
     def chunk(body):
         return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
 
     header = b"IHDR" + struct.pack(">2I5B", side, side, bits, 2, 0, 0, 0)
-    pixels = b"IDAT" + zlib.compress(bytes(1 + 3 * bits // 8))
+    pixels = b"IDAT" + zlib.compress(b"\0" + byte * (3 * bits // 8))
     return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, (header, pixels, b"IEND")))
 
 
-def tiff(bits):
-    """A colour TIFF of one black pixel."""
-    tags = {256: 1, 257: 1, 258: bits, 262: 2, 273: 8, 277: 3, 279: 3 * bits // 8}
+def tiff(bits, byte, channels=3):
+    """A TIFF of one pixel of this byte."""
+    tags = {256: 1, 257: 1, 258: bits, 262: 1 + (channels > 1), 273: 8, 277: channels, 279: 6}
     entries = b"".join(struct.pack("<2H2I", tag, 3, 1, value) for tag, value in tags.items())
-    return b"II*\0" + struct.pack("<I6xH", 14, len(tags)) + entries + bytes(4)
+    return b"II*\0" + struct.pack("<I6sH", 14, byte * 6, len(tags)) + entries + bytes(4)
 
 
-@pytest.mark.parametrize("bits", [8, 16])
-@pytest.mark.parametrize(
-    "encode",
-    [lambda bits: png(1, bits), tiff, lambda bits: b"P6 1 1 %d " % (2**bits - 1) + bytes(6)],
-)
-def test_deep_colour_is_not_rounded_without_a_note(tmp_path, encode, bits):
-    (tmp_path / "image").write_bytes(encode(bits))
-    open_image(tmp_path / "image", notes := defaultdict(list))
-    assert list(notes) == ["more than 8 bits a channel, rounded to 8"] * (bits == 16)
+def ppm(bits, byte):
+    return b"P6 1 1 %d " % (2**bits - 1) + byte * 6
+
+
+@pytest.mark.parametrize("encode", [partial(png, 1), tiff, ppm])
+def test_deep_colour_is_rounded_only_where_that_keeps_the_image(tmp_path, encode):
+    def read_bytes(content, **options):
+        (file := tmp_path / "image").write_bytes(content)
+        pixels = read_images([file], ReadOptions(file, **options), notes := defaultdict(list))
+        return pixels.max(), list(notes)
+
+    rounded = ["more than 8 bits a channel, rounded to 8"]
+    assert read_bytes(encode(8, b"\x0f")) == (15, [])
+    assert read_bytes(encode(16, b"\xf0")) == (240, rounded)
+    assert read_bytes(encode(16, b"\x0f"), white=65535) == (15, rounded)
+    with pytest.raises(InputError, match="upper bits seem unused"):
+        read_bytes(encode(16, b"\x0f"))
+
+
+def test_a_tiff_that_declares_12_bits_is_believed(tmp_path):
+    (file := tmp_path / "scan.tif").write_bytes(tiff(12, b"\x88", channels=1))
+    pixels = read_images([file], ReadOptions(file), defaultdict(list))
+    assert pixels.item() == pytest.approx(0x888 / 4095, abs=1e-4)
 
 
 @pytest.mark.parametrize("suffix", ["gif", "tiff", "png"])
@@ -82,7 +158,7 @@ def test_further_frames_are_noted(tmp_path, suffix):
     first, second = (Image.new("L", (4, 4), shade) for shade in (10, 200))
     first.save(tmp_path / f"stack.{suffix}", save_all=True, append_images=[second])
     image = open_image(tmp_path / f"stack.{suffix}", notes := defaultdict(list))
-    assert np.max(image) == 10
+    assert image.pixels.max() == 10
     assert "several frames" in next(iter(notes))
 
 
@@ -100,6 +176,6 @@ def test_an_animation_cut_at_any_byte_opens_or_is_named(tmp_path):
     for kept in range(len(whole)):
         path.write_bytes(whole[:kept])
         try:
-            assert open_image(path, defaultdict(list)).size == (4, 4)
+            assert open_image(path, defaultdict(list)).pixels.shape[1:] == (4, 4)
         except InputError as error:
             assert "film.gif is damaged" in str(error)

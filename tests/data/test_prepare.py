@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -71,6 +72,8 @@ def test_a_given_split_is_kept_and_its_test_images_are_interleaved(prepare, keys
         (X[:, 0, :, :, None], X[:, :1] / 255),
         (X.astype(np.int64), X / 255),
         (X / 255, X / 255),
+        (X.astype(np.uint16) * 257, X / 255),
+        (np.rint(X / 255 * 4095).astype(int), np.rint(X / 255 * 4095) / 4095),
         (X > 127, X > 127),
     ],
 )
@@ -113,7 +116,13 @@ def test_labels_of_any_usual_kind_give_the_same_signs(prepare, labels, positive)
         ({"y": np.ones((40, 2))}, {}, "one class an image"),
         ({"x": X.astype(float)}, {}, "from 0 to 255. The pixel range"),
         ({"x": X / 127.5 - 1}, {}, "from -1 to 1. The pixel range"),
-        ({"x": X.astype(np.uint16) * 257}, {}, "The pixel range"),
+        ({"x": X.astype(np.uint16) * 10}, {}, "for example to 4095"),
+        ({"x": X / 255 / 255}, {}, "does not show which value is white"),
+        ({}, {"white": 100}, "must be 0 to 100"),
+        ({}, {"white": "12 bits"}, "white must be a positive number"),
+        ({"y": np.array(["7", "other"])[Y]}, {"positive": [1]}, "positive names '1'"),
+        ({"x_test": X, "y_test": Y}, {"test_fraction": 1}, "has training images of its own"),
+        ({"x": X[Y]}, {}, "copies count once"),
         ({"x": X.reshape(40, -1)}, {}, "Reshape"),
         ({"x": X[:0], "y": Y[:0]}, {}, "no images"),
         ({"y": Y[1:]}, {}, "40 images but 39 labels"),
@@ -166,6 +175,8 @@ def test_the_digits_are_split_as_the_quick_preset_splits_them():
     fraction = yaml.safe_load(preset.read_text())["datasets"]["mnist"].get("test_fraction")
     ours, quicks = (prepare_dataset("mlxtend", test_fraction=f) for f in (None, fraction))
     assert len(ours.test) == 1050
+    # Users have trained networks on this split, so it must never change.
+    assert zlib.crc32(ours.test.pixels.numpy()) == 2714564230
     assert torch.equal(ours.train.pixels, quicks.train.pixels)
 
 
@@ -175,9 +186,9 @@ def test_the_digits_are_split_as_the_quick_preset_splits_them():
         ({"weights": Y, "ids": Y}, {}, "2 of the arrays in .* are not read: ids, weights"),
         ({"x_val": X, "y_val": Y}, {}, "x_val is the test set"),
         ({"x_val": X, "y_val": Y, "x_test": X, "y_test": Y}, {}, "not read: x_val, y_val"),
-        ({"x": X / 255 / 255}, {}, "0.39% of white"),
+        ({"x": X // 16}, {}, "not meant to be dark"),
+        ({"x_test": X[19:21], "y_test": Y[19:21]}, {}, "2 of the 2 test images"),
         ({"x": X[..., :3]}, {}, "read as .N, C, H, W."),
-        ({"y": np.array(["7", "other"])[Y]}, {"positive": [1]}, "takes it for 'other'"),
     ],
 )
 def test_what_is_left_out_or_guessed_is_told(prepare, caplog, changes, options, told):
@@ -235,11 +246,9 @@ def test_all_classes_have_indices_for_labels_and_no_signs(prepare):
 
 
 def test_any_source_can_be_resized(prepare):
-    shades = np.broadcast_to(Y[:, None, None], (40, 6, 5)) / 2
-    train = prepare({"x": shades, "y": Y}, resize=[2, 3]).train
-    torch.testing.assert_close(
-        train.images(), train.classes.view(-1, 1, 1, 1).expand(32, 1, 2, 3) / 2
-    )
+    shades = np.broadcast_to(np.arange(40)[:, None, None], (40, 6, 5)) / 40
+    train = prepare({"x": shades, "y": Y, "x_test": shades, "y_test": Y}, resize=[2, 3]).train
+    np.testing.assert_allclose(train.images(), shades[:, None, :2, :3], atol=1e-6)
 
 
 @pytest.mark.parametrize("task", [{}, {"positive": [1], "negative": [3]}, {"classes": "all"}])
@@ -252,3 +261,18 @@ def test_a_task_survives_saving_and_drawing(prepare, tmp_path, task):
         write_arrays(path, arrays, header)
     drawn = load_dataset(path).draw(8, seed=0).to(torch.device("cpu"))
     assert (drawn.positive, drawn.negative) == (dataset.train.positive, dataset.train.negative)
+
+
+def test_a_dark_test_set_is_scaled_like_its_training_set(prepare):
+    dataset = prepare({"x": X, "y": Y, "x_test": X % 2, "y_test": Y})
+    assert dataset.test.pixels.max() == 1
+
+
+def test_test_arrays_alone_are_all_measured(prepare):
+    dataset = prepare({"x_test": X, "y_test": Y})
+    assert (len(dataset.train), len(dataset.test)) == (0, 40)
+
+
+def test_a_path_is_never_passed_over_for_other_images():
+    with pytest.raises(InputError, match="mlxtend takes no `path`"):
+        prepare_dataset("mlxtend", path="mine.npz")

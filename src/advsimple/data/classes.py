@@ -1,7 +1,7 @@
 """The order of a data set's classes, and which of them are on each side of its task."""
 
-import logging
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -51,19 +51,17 @@ def choose_sides(
 
 def _indices(key: str, chosen: Chosen, names: tuple[str, ...]) -> tuple[int, ...]:
     entries = [str(entry) for entry in np.array(chosen, dtype=object, ndmin=1)]
-    # Where the labels are numbers themselves, a number always means a label, never a position.
-    numbers = map(int, names) if are_numbers(names) else range(len(names))
-    index_of = {str(number): index for index, number in enumerate(numbers)}
+    # Where any label is a number itself, a number always means a label, never a position.
+    index_of = {str(int(name)): index for index, name in enumerate(names) if _is_number(name)}
+    index_of = index_of or {str(index): index for index in range(len(names))}
+    # macOS spells accented folder names with other code points than a keyboard does.
+    index_of |= {unicodedata.normalize("NFC", name): index for index, name in enumerate(names)}
     index_of |= {name: index for index, name in enumerate(names)}
     for entry in entries:
         if entry not in index_of:
             raise InputError(
                 f"{key} names {entry!r}, which is not one of the classes ({', '.join(names)}). "
                 f"Did you mean {nearest(entry, names)!r}?"
-            )
-        if entry not in names and any(map(_is_number, names)):
-            logging.getLogger("advsimple").warning(
-                "No class is named %r, so %s takes it for %r.", entry, key, names[index_of[entry]]
             )
     indices = tuple(sorted({index_of[entry] for entry in entries}))
     if len(indices) in (0, len(names)):

@@ -64,19 +64,30 @@ class Dataset:
         Every stretch of that order holds the classes in proportion, so its head can serve
         as the validation split.
         """
+        if not len(self.train):
+            raise InputError(
+                "This needs training images, but the data set has only test images. Set its "
+                "`test_fraction` to 1 to measure only networks that come trained, or below 1 to "
+                "train on the rest."
+            )
         return self.train[stratified_order(self.train.classes, seed)[:size]]
 
 
-def stratified_order(classes: Tensor, seed: int) -> Tensor:
-    """Return a random order in which every stretch holds the classes in proportion."""
+def stratified_order(classes: Tensor, seed: int, kept: Tensor | None = None) -> Tensor:
+    """Return a random order of the `kept` rows, in which every stretch is a stratified sample.
+
+    Leaving some rows out does not reshuffle the others.
+    """
+    kept = torch.ones_like(classes, dtype=torch.bool) if kept is None else kept
     generator = torch.Generator().manual_seed(seed)
-    position = torch.empty(len(classes), dtype=torch.float64)
+    position = torch.full(classes.shape, torch.inf, dtype=torch.float64)
     for label in classes.unique():
         members = classes == label
-        count = int(members.sum())
-        rank = torch.randperm(count, generator=generator)
-        position[members] = (rank + torch.rand(count, generator=generator).double()) / count
-    return position.argsort(stable=True)
+        count, staying = int(members.sum()), kept[members]
+        rank = torch.randperm(count, generator=generator)[staying].argsort().argsort()
+        jitter = torch.rand(count, generator=generator)[staying].double()
+        position[members & kept] = (rank + jitter) / len(rank)
+    return position.argsort(stable=True)[: int(kept.sum())]
 
 
 def save_dataset(path: str | Path, dataset: Dataset, provenance: Header) -> None:

@@ -1,18 +1,15 @@
 """Images and labels as a source gives them, checked and brought into one layout."""
 
 import logging
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from advsimple.data.white import find_white, scaled
 from advsimple.errors import InputError
-from advsimple.pixels import white_level
 
 _CHANNEL_COUNTS = (1, 3)
-# Resizing in float32 overshoots [0, 1] by rounding alone.
-_ROUNDING = 1e-5
 DEFAULT_MEMORY_GB = 16
 log = logging.getLogger("advsimple")
 
@@ -25,10 +22,12 @@ class Labelled:
     labels: np.ndarray
 
     @classmethod
-    def of(cls, images: np.ndarray, labels: np.ndarray, origin: str) -> "Labelled":
+    def of(
+        cls, images: np.ndarray, labels: np.ndarray, origin: str, white: float | None = None
+    ) -> "Labelled":
         """Convert arrays in any accepted layout. `origin` names them in a refusal."""
-        pixels = _in_range(_channels_first(images, origin), origin)
-        warn_if_dim(pixels.max(), 255 if pixels.dtype == np.uint8 else 1, origin)
+        white = white or find_white(extremes(images, origin), None, origin)
+        pixels = scaled(_channels_first(images, origin), white)
         names = _class_names(labels, origin)
         if len(names) != len(pixels):
             raise InputError(f"{origin} has {len(pixels)} images but {len(names)} labels.")
@@ -40,11 +39,13 @@ class ReadOptions:
     """What every reader is given. `path` is the user's, or `data_dir` for a downloaded source.
 
     A reader may apply `resize`, a height and a width, to save memory. Otherwise its caller does.
+    `white` is the stored value of a white pixel, if the user has named one.
     """
 
     path: Path
     memory_gb: float | None = None
     resize: tuple[int, int] | None = None
+    white: float | None = None
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,13 @@ class Source:
     # The share held out by default where there is no `test`.
     test_fraction: float = 0.2
 
+    @classmethod
+    def of(cls, splits: dict[str, Labelled]) -> "Source":
+        """Take a user's "train" and "test" splits. Alone, "test" is held out whole by default."""
+        if "train" in splits:
+            return cls(splits["train"], splits.get("test"))
+        return cls(splits["test"], test_fraction=1)
+
 
 def check_memory(values: int, memory_gb: float | None, origin: object) -> None:
     needed_gb = 4 * values / 1e9
@@ -69,20 +77,7 @@ def check_memory(values: int, memory_gb: float | None, origin: object) -> None:
         )
 
 
-def warn_if_dim(brightest: float, white: int, origin: object) -> None:
-    """Radii are measured on the whole range, so a model of dim images looks fragile."""
-    if brightest <= white / 4:
-        log.warning(
-            "The brightest pixel of %s is %.2g%% of white, and eps is measured against white. "
-            "If these are 12-bit values stored in 16 bits, or were divided twice, rescale them.",
-            origin,
-            100 * float(brightest) / white,
-        )
-
-
 def _channels_first(images: np.ndarray, origin: str) -> np.ndarray:
-    if images.size == 0:
-        raise InputError(f"{origin} holds no images.")
     if images.ndim == 3:
         return images[:, None]
     if images.ndim == 4 and images.shape[1] in _CHANNEL_COUNTS:
@@ -97,25 +92,16 @@ def _channels_first(images: np.ndarray, origin: str) -> np.ndarray:
     )
 
 
-def _in_range(images: np.ndarray, origin: str) -> np.ndarray:
+def extremes(images: np.ndarray, origin: str) -> np.ndarray:
+    """Return the least and the greatest pixel. Refuse pixels that are not finite numbers."""
     if images.dtype.kind not in "biuf":
         raise InputError(f"{origin} has pixels of type {images.dtype}, which are not numbers.")
-    low, high = float(images.min()), float(images.max())
-    if not (math.isfinite(low) and math.isfinite(high)):
-        first = np.isfinite(images).all(axis=(1, 2, 3)).argmin()
+    if images.size == 0:
+        raise InputError(f"{origin} holds no images.")
+    if not np.isfinite(ends := np.array([images.min(), images.max()])).all():
+        first = np.isfinite(images).reshape(len(images), -1).all(axis=1).argmin()
         raise InputError(f"{origin} has NaN or infinite pixels, first in image {first}.")
-    if images.dtype.kind == "f":
-        if low >= -_ROUNDING and high <= 1 + _ROUNDING:
-            return images.astype(np.float32, copy=False).clip(0, 1)
-    elif white_level(images) == 255:
-        return images.astype(np.uint8, copy=False)
-    elif low >= 0 and high <= 1:
-        log.info("%s has only the pixel values 0 and 1: read as black and white.", origin)
-        return images.astype(np.uint8) * np.uint8(255)
-    raise InputError(
-        f"{origin} has {images.dtype} pixels from {low:g} to {high:g}. The pixel range must be "
-        "[0, 1] for floats and 0 to 255 for integers: rescale them, and undo any normalisation."
-    )
+    return ends
 
 
 def _class_names(labels: np.ndarray, origin: str) -> np.ndarray:

@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image
 from sklearn.datasets import load_sample_image
 
-from advsimple.data.image_file import open_image
-from advsimple.data.labelled import warn_if_dim
+from advsimple.data.image_files import read_images
+from advsimple.data.labelled import ReadOptions
 from advsimple.data.notes import taking_notes
 
 # Classifiers see about 224 pixels a side, so more than this would only slow the attack.
@@ -23,10 +23,9 @@ def load_photo(path: str | Path | None) -> tuple[np.ndarray, str]:
     if path is None:
         return np.array(load_sample_image("china.jpg")).transpose(2, 0, 1), _SAMPLE_CREDIT
     with taking_notes() as notes:
-        photo = open_image(path, notes)
-        if photo.mode == "F":
-            notes["more than 8 bits a pixel, rounded to 8"].append(Path(path))
-            warn_if_dim(np.asarray(photo).max(), 1, path)
-            photo = Image.fromarray(np.rint(255 * np.asarray(photo)).astype(np.uint8))
+        (pixels,) = read_images([Path(path)], ReadOptions(Path(path)), notes)
+    if pixels.dtype != np.uint8:
+        pixels = np.rint(255 * pixels).astype(np.uint8)
+    photo = Image.fromarray(np.dstack(list(np.broadcast_to(pixels, (3, *pixels.shape[1:])))))
     photo.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-    return np.array(photo.convert("RGB")).transpose(2, 0, 1), f"Photo: {Path(path).name}."
+    return np.array(photo).transpose(2, 0, 1), f"Photo: {Path(path).name}."

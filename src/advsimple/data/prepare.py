@@ -4,19 +4,19 @@ import logging
 import pkgutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from advsimple.data.classes import Chosen, choose_sides, sorted_classes
 from advsimple.data.dataset import Dataset, Examples, stratified_order
+from advsimple.data.holdout import SPLIT_SEED, hold_out, warn_of_overlap
 from advsimple.data.labelled import Labelled, ReadOptions, Source, check_memory
 from advsimple.data.resize import resized
 from advsimple.data.sources.registry import find_source
 from advsimple.errors import InputError
 
-# Not the run's seed: every seed must report on the same test images.
-_SPLIT_SEED = 0
 # On each side of the task. The training images must also spare a validation split.
 _FEWEST_IMAGES = {"training": 5, "test": 1}
 log = logging.getLogger("advsimple")
@@ -31,6 +31,7 @@ def prepare_dataset(
     classes: str | None = None,
     resize: int | Sequence[int] | None = None,
     test_fraction: float | None = None,
+    white: float | None = None,
     data_dir: str | Path | None = None,
     memory_gb: float | None = None,
 ) -> Dataset:
@@ -43,7 +44,9 @@ def prepare_dataset(
         negative: The classes labelled -1, by default the rest. Any others are dropped.
         classes: "all" keeps every class apart, in place of `positive` and `negative`.
         resize: A side, or a height and a width, that every image is stretched to.
-        test_fraction: The share held out if the source has no test split.
+        test_fraction: The share held out if the source has no test split. With 1, there are no
+            training images.
+        white: The stored value of a white pixel, such as 4095 for 12 bits. For `npz` and `folder`.
         data_dir: The torchvision root that holds an official data set.
         memory_gb: Data that need more than this as float32 are refused. By default 16.
 
@@ -51,7 +54,7 @@ def prepare_dataset(
         A `Dataset`, whose `train` and `test` have `images()` and `labels()`.
     """
     size = _size(resize)
-    held = _read(source, path, data_dir, memory_gb, size)
+    held = _read(source, path, data_dir, memory_gb=memory_gb, resize=size, white=white)
     parts = [part.pixels for part in (held.train, held.test) if part]
     values = sum(part[..., 0, 0].size * int(np.prod(size or part.shape[2:])) for part in parts)
     check_memory(values, memory_gb, path or source)
@@ -59,17 +62,24 @@ def prepare_dataset(
     sides = choose_sides(names, positive, negative, classes)
     train = Examples(*_tensors(held.train, names, size), *sides)
     if held.test is None:
-        train, test = _split(train, held.test_fraction if test_fraction is None else test_fraction)
+        fraction = held.test_fraction if test_fraction is None else test_fraction
+        train, test = hold_out(train, fraction)
     else:
+        if test_fraction == 1:
+            raise InputError(
+                f"test_fraction is 1, but {path or source} has training images of its own. Remove "
+                "test_fraction to use its test set, or give a path to just the images to measure."
+            )
         if test_fraction is not None:
             log.warning("test_fraction is not used: %s has a test set.", path or source)
         test = Examples(*_tensors(held.test, names, size), *sides)
         if not held.official_order:
+            warn_of_overlap(train, test, path or source)
             # Attacks take the first n test images, and users' files are often sorted by class.
-            test = test[stratified_order(test.classes, _SPLIT_SEED)]
+            test = test[stratified_order(test.classes, SPLIT_SEED)]
     # Classes are dropped after the split, so that no task tests on another's training images.
     dataset = Dataset(_on_a_side(train), _on_a_side(test), names)
-    _check_splits(dataset)
+    _check_splits(dataset, trains=held.test is not None or fraction < 1)
     return dataset
 
 
@@ -83,21 +93,20 @@ def _size(resize: int | Sequence[int] | None) -> tuple[int, int] | None:
 
 
 def _read(
-    source: str,
-    path: str | Path | None,
-    data_dir: str | Path | None,
-    memory_gb: float | None,
-    size: tuple[int, int] | None,
+    source: str, path: str | Path | None, data_dir: str | Path | None, **options: Any
 ) -> Source:
     entry = find_source(source)
     if entry.needs_path and path is None:
         raise InputError(f"The source {source} needs a path.")
-    if path is not None and not entry.needs_path:
-        log.warning("The source %s takes no path, so %s is not read.", source, path)
+    if not entry.needs_path and (path, options["white"]) != (None, None):
+        raise InputError(
+            f"The source {source} takes no `path` or `white`. For your own images, set the source "
+            "to npz or folder. An official data set is looked for in data_dir."
+        )
     if entry.downloaded and data_dir is None:
         raise InputError(f"The source {source} needs a data_dir.")
     location = Path((data_dir if entry.downloaded else path) or ".").expanduser()
-    return pkgutil.resolve_name(entry.reader)(ReadOptions(location, memory_gb, size))
+    return pkgutil.resolve_name(entry.reader)(ReadOptions(location, **options))
 
 
 def _tensors(
@@ -115,14 +124,6 @@ def _tensors(
     return torch.from_numpy(np.ascontiguousarray(pixels)), classes
 
 
-def _split(examples: Examples, fraction: float) -> tuple[Examples, Examples]:
-    if not 0 < fraction < 1:
-        raise InputError(f"test_fraction must lie between 0 and 1, not at {fraction}.")
-    order = stratified_order(examples.classes, _SPLIT_SEED)
-    count = round(fraction * len(examples))
-    return examples[order[count:]], examples[order[:count]]
-
-
 def _on_a_side(examples: Examples) -> Examples:
     if examples.negative is None:
         return examples
@@ -130,7 +131,7 @@ def _on_a_side(examples: Examples) -> Examples:
     return examples[torch.isin(examples.classes, kept)]
 
 
-def _check_splits(dataset: Dataset) -> None:
+def _check_splits(dataset: Dataset, trains: bool) -> None:
     train, test = dataset.train, dataset.test
     if train.pixels.shape[1:] != test.pixels.shape[1:]:
         raise InputError(
@@ -138,7 +139,7 @@ def _check_splits(dataset: Dataset) -> None:
             f"but test images {tuple(test.pixels.shape[1:])}. Give them the same channels, and "
             "set `resize` to bring them to one size."
         )
-    for split, examples in (("training", train), ("test", test)):
+    for split, examples in [("training", train)] * trains + [("test", test)]:
         labels = examples.labels()
         if examples.positive:
             sides = {"the positive classes": labels == 1, "the negative classes": labels == -1}
@@ -150,5 +151,6 @@ def _check_splits(dataset: Dataset) -> None:
             if (count := int(members.sum())) < _FEWEST_IMAGES[split]:
                 raise InputError(
                     f"Too few images: the {split} split has {count} of {side}, and needs "
-                    f"{_FEWEST_IMAGES[split]}. Add images, or change positive or test_fraction."
+                    f"{_FEWEST_IMAGES[split]}. Add images (copies count once), or change "
+                    "positive or test_fraction."
                 )

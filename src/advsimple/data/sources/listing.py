@@ -1,115 +1,147 @@
 """Which files of a user's folder belong to which split and class. Every other file is noted."""
 
 import logging
-from collections.abc import Iterator
+import re
+from collections.abc import Collection
 from pathlib import Path
 
 from advsimple.data.notes import Notes
-from advsimple.data.splits import split_named
+from advsimple.data.sources.tree import READABLE, Folder, note_unread, scan
+from advsimple.data.splits import WORDS, split_named
 from advsimple.errors import InputError
 
-_IMAGE_SUFFIXES = {
-    *(".avif", ".bmp", ".gif", ".jfif", ".jpe", ".jpeg", ".jpg", ".pbm"),
-    *(".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"),
-}
-log = logging.getLogger("advsimple")
+# The folder of each class, by its name.
+Classes = dict[str, Folder]
+_LAYOUT = "Arrange the images as train/CLASS/, and as test/CLASS/ if you have a test set."
 
 
-def list_splits(folder: Path, notes: Notes) -> list[dict[Path, str]]:
-    """Map each image file to its class: for training, then for testing if there is such a split."""
-    if not folder.is_dir():
-        raise InputError(f"{folder} does not exist or is not a folder.")
-    splits = _find_splits(folder)
-    if splits != [folder]:
-        used = " and ".join(f"{split.name}/" for split in splits)
-        for entry in sorted(set(folder.iterdir()) - set(splits)):
-            for file in _files(entry, _enclosing(folder), notes):
-                place = f"{entry.name}/ is" if entry.is_dir() else "loose files are"
-                notes[f"skipped, as {place} outside {used}"].append(file)
-    listings = [_list_classes(split, notes) for split in splits]
-    seen = set()
-    for file in (file for listing in listings for file in listing):
-        if (target := file.resolve()) in seen:
-            notes["read twice through a link, so it may be trained and tested on"].append(file)
-        seen.add(target)
-    return listings
+def list_splits(path: Path, notes: Notes) -> dict[str, dict[Path, str]]:
+    """Map each image file to its class, under "train", "test" or both."""
+    if not path.is_dir():
+        raise InputError(f"{path} does not exist or is not a folder.")
+    whole = scan(path, notes)
+    splits = {split: _label(classes) for split, classes in _find_splits(whole).items()}
+    if not all(splits.values()):
+        raise InputError(f"{path} needs one subfolder of images for each class, and has none.")
+    read = set().union(*splits.values())
+    for file in (file for file in whole.all_files() if file not in read):
+        top, *rest = file.relative_to(path).parts
+        if file.suffix.lower() not in READABLE:
+            note_unread(file, notes)
+        else:
+            place = f", under {top}/" if rest else ""
+            notes[f"skipped, as it is in no class of a split that is used{place}"].append(file)
+    return splits
 
 
-def _subfolders(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.is_dir() and path.name[0] != ".")
-
-
-def _find_splits(folder: Path) -> list[Path]:
-    subfolders = _subfolders(folder)
-    roles = {path: split_named(path.name) for path in subfolders}
-    are_all_splits = None not in roles.values()
-    if are_all_splits and len(set(roles.values())) > 1 and not any(map(_subfolders, subfolders)):
-        raise InputError(
-            f"{folder} holds the splits {', '.join(path.name for path in subfolders)}, but they "
-            "have no subfolders. Give each split one subfolder of images for each class."
-        )
+def _find_splits(folder: Folder) -> dict[str, Classes]:
+    # Archives wrap their content in a folder or two.
+    while len(folder.subfolders) == 1:
+        ((name, inner),) = folder.subfolders.items()
+        if not inner.subfolders or split_named(name):
+            break
+        folder = inner
+    top = _splits_first(_without_nested_copy(folder.subfolders))
+    named: dict[str | None, str] = {}
     # A folder called train that holds no subfolders is a class: pictures of trains. Of several
     # candidates, the plainest name wins.
-    named: dict[str | None, Path] = {}
-    for path in sorted(filter(_subfolders, subfolders), key=lambda path: len(path.name)):
-        named.setdefault(roles[path], path)
-    train, test = named.get("train"), named.get("test", named.get("validation"))
-    if train and test:
-        if "test" not in named:
-            log.warning(
-                "%s has no labelled test folder, so %s/ is the test set.", folder, test.name
-            )
-        return [train, test]
-    # Alone among other folders, a name such as freight_train is a class.
-    if train and (train.name.lower() in ("train", "training") or are_all_splits):
-        return [train]
-    if test:
-        log.warning("%s is read as a class: no training folder lies beside it.", test)
-    inner = [{path.name for path in _subfolders(subfolder)} for subfolder in subfolders]
-    if len(inner) > 1 and (shared := set.intersection(*inner)):
-        log.warning(
-            "The classes are read as %s, though each has a subfolder %s. If they are not the "
-            "classes, arrange the images as train/CLASS/ and test/CLASS/.",
-            ", ".join(path.name for path in subfolders),
-            min(shared),
+    for name in sorted((name for name in top if top[name].subfolders), key=len):
+        named.setdefault(split_named(name), name)
+    only_splits = all(map(split_named, top))
+    train = _classes_in(top[named["train"]]) if "train" in named else {}
+    if len(top) == 1 and named:
+        # A name such as my_test_images may still wrap a whole data set.
+        (inner,) = top.values()
+        if len({split_named(name) for name in _classes_in(inner)} - {None}) > 1:
+            return _find_splits(inner)
+    tests = {
+        role: classes
+        for role in ("test", "validation")
+        if role in named and (classes := _classes_in(top[named[role]], train))
+    }
+    role = next(iter(tests), None)
+    if role == "validation":
+        logging.getLogger("advsimple").warning(
+            "%s has no labelled test folder, so %s/ is the test set.", folder.path, named[role]
         )
-    return [folder]
+    test = {"test": tests[role]} if role else {}
+    # Alone among other folders, a name such as freight_train is a class.
+    if train and (test or only_splits or _is_plain(named["train"], "train")):
+        return {"train": train} | test
+    if role and only_splits and "train" not in map(split_named, top):
+        return test
+    rest = {name: inner for name, inner in top.items() if not role or name != named[role]}
+    if role and tests[role].keys() <= rest.keys():
+        return {"train": _checked(folder.path, rest)} | test
+    return {"train": _checked(folder.path, top)}
 
 
-def _list_classes(folder: Path, notes: Notes) -> dict[Path, str]:
+def _classes_in(split: Folder, known: Collection[str] = ()) -> Classes:
+    """Return a split's classes, from within any wrapping such as seg_train/seg_train/."""
+    classes = _without_nested_copy(split.subfolders)
+    if len(classes) == 1 and not any(name in known for name in classes):
+        return _classes_in(next(iter(classes.values())), known)
+    return classes
+
+
+def _without_nested_copy(folders: Classes) -> Classes:
+    """Drop a folder that repeats all those beside it, as when an archive is unpacked twice."""
+    return {
+        name: folder
+        for name, folder in folders.items()
+        if len(folders) < 3
+        or split_named(name)
+        or not folders.keys() - {name} <= folder.subfolders.keys()
+    }
+
+
+def _splits_first(folders: Classes) -> Classes:
+    """Read CLASS/train/ and CLASS/test/ as train/CLASS/ and test/CLASS/."""
+    inner = [(name, *pair) for name, each in folders.items() for pair in each.subfolders.items()]
+    roles = {split_named(split) for _, split, _ in inner}
+    if len(roles) < 2 or None in roles or not all(each.subfolders for each in folders.values()):
+        return folders
+    if len(folders) < 2 or all(map(split_named, folders)):
+        return folders
+    splits: Classes = {}
+    for name, split, images in inner:
+        splits.setdefault(split, Folder(images.path)).subfolders[name] = images
+    return splits
+
+
+def _is_plain(name: str, *roles: str) -> bool:
+    return any(re.fullmatch(WORDS[role], name.lower()) for role in roles)
+
+
+def _checked(path: Path, classes: Classes) -> Classes:
+    """Refuse folders that may as well be splits as classes."""
+    names, roles = ", ".join(classes), set(map(split_named, classes))
+    if len(roles) > 1 and None not in roles:
+        raise InputError(f"{path} holds the splits {names}, but no classes in them. {_LAYOUT}")
+    for name, folder in classes.items():
+        is_sorted = split_named(name) in ("test", "validation") and len(folder.subfolders) > 1
+        if is_sorted or _is_plain(name, "test", "validation"):
+            raise InputError(
+                f"{folder.path} may be a class or a split: no training split lies beside it. "
+                + _LAYOUT
+            )
+    inner = [set(folder.subfolders) for folder in classes.values()]
+    if len(inner) > 1 and len(shared := sorted(set.intersection(*inner))) > 1:
+        raise InputError(
+            f"The classes of {path} may be {names}, or the subfolders that each of them has "
+            f"({', '.join(shared[:5])}). {_LAYOUT}"
+        )
+    return classes
+
+
+def _label(classes: Classes) -> dict[Path, str]:
     listing: dict[Path, str] = {}
-    for entry in sorted(folder.iterdir()):
-        count = len(listing)
-        for file in _files(entry, _enclosing(folder), notes):
-            if any(part[0] == "." for part in file.relative_to(folder).parts):
-                notes["skipped as hidden"].append(file)
-            elif file == entry:
-                notes["skipped, as it is in no class's folder"].append(file)
-            elif file.suffix.lower() not in _IMAGE_SUFFIXES:
-                kind = f"{file.suffix.lower()} files" if file.suffix else "files with no suffix"
-                notes[f"skipped, as {kind} are not read as images"].append(file)
-            else:
-                listing[file] = entry.name
-        if len(listing) == count and entry.is_dir() and entry.name[0] != ".":
-            log.warning("%s holds no images, so it is not a class.", entry)
-    if not listing:
-        raise InputError(f"{folder} needs one subfolder of images for each class, and has none.")
+    for name, folder in classes.items():
+        files = sorted(folder.all_files())
+        if not (readable := [file for file in files if file.suffix.lower() in READABLE]):
+            raise InputError(
+                f"The class {name!r} has only images that cannot be read, such as {files[0]}. "
+                "Convert them to PNG or JPEG."
+            )
+        listing |= dict.fromkeys(readable, name)
     return listing
-
-
-def _enclosing(folder: Path) -> set[Path]:
-    return {folder.resolve(), *folder.resolve().parents}
-
-
-def _files(path: Path, visited: set[Path], notes: Notes) -> Iterator[Path]:
-    """Yield the files at or under `path` in sorted order, following links to each folder once."""
-    if not path.exists():
-        notes["skipped as a broken link"].append(path)
-    elif not path.is_dir():
-        yield path
-    elif (target := path.resolve()) in visited:
-        notes["skipped as a link to a folder that is read already"].append(path)
-    else:
-        visited.add(target)
-        for entry in sorted(path.iterdir()):
-            yield from _files(entry, visited, notes)

@@ -12,8 +12,9 @@ from tokenize import TokenError
 import numpy as np
 from numpy.lib import format as npy
 
-from advsimple.data.labelled import Labelled, ReadOptions, Source, check_memory
+from advsimple.data.labelled import Labelled, ReadOptions, Source, check_memory, extremes
 from advsimple.data.splits import WORDS
+from advsimple.data.white import find_white
 from advsimple.errors import InputError
 from advsimple.storage.header import require_file
 
@@ -30,12 +31,12 @@ def read_npz(options: ReadOptions) -> Source:
     try:
         with zipfile.ZipFile(path) as archive:
             pairs = _find_pairs(archive.namelist(), path)
-            values = sum(_count_values(archive, *pair, path) for pair in pairs)
+            values = sum(_count_values(archive, *pair, path) for pair in pairs.values())
             check_memory(values, options.memory_gb, path)
-            train, *test = (
-                Labelled.of(_read(archive, x), _read(archive, y), f"{path} ({Path(x).stem})")
-                for x, y in pairs
-            )
+            parts = [
+                (_read(archive, x), _read(archive, y), f"{path} ({Path(x).stem})")
+                for x, y in pairs.values()
+            ]
     except InputError:
         raise
     except _DAMAGE as error:
@@ -43,11 +44,24 @@ def read_npz(options: ReadOptions) -> Source:
             f"{path} is damaged or is not an .npz file ({error}). "
             "Write it again with numpy.savez, or restore it from a copy."
         ) from error
-    return Source(train, test[0] if test else None)
+    ends = [extremes(images, origin) for images, _, origin in parts]
+    # Splits of one type share their white, or a dark test set could be scaled otherwise.
+    whites = {
+        kind: find_white(
+            np.concatenate([e for e in ends if _is_float(e) == kind]), options.white, path
+        )
+        for kind in set(map(_is_float, ends))
+    }
+    splits = (Labelled.of(*part, whites[_is_float(part[0])]) for part in parts)
+    return Source.of(dict(zip(pairs, splits, strict=True)))
 
 
-def _find_pairs(members: Collection[str], path: Path) -> list[tuple[str, str]]:
-    """Return the members that hold images and labels: for training, then for testing if any."""
+def _is_float(array: np.ndarray) -> bool:
+    return array.dtype.kind == "f"
+
+
+def _find_pairs(members: Collection[str], path: Path) -> dict[str, tuple[str, str]]:
+    """Return the members that hold images and labels, under "train", "test" or both."""
 
     def find(words: str, split: str) -> list[str]:
         pattern = re.compile(f"(({split})({words})|({words})({split}))npy")
@@ -60,14 +74,15 @@ def _find_pairs(members: Collection[str], path: Path) -> list[tuple[str, str]]:
     if not any(test) and all(len(names) == 1 for names in validation):
         log.warning("%s has no test arrays, so %s is the test set.", path, _stems(validation[0]))
         test = validation
-    found = [train if any(train) else whole, *([test] if any(test) else [])]
-    if not all(len(images) == len(labels) == 1 for images, labels in found):
+    splits = {"train": train if any(train) else whole, "test": test}
+    found = {split: pair for split, pair in splits.items() if any(pair)}
+    if not found or not all(len(images) == len(labels) == 1 for images, labels in found.values()):
         raise InputError(
             f"{path} holds {_stems(members) or 'nothing'}. It needs the arrays x and y, or "
             "x_train, y_train, x_test and y_test, each once."
         )
-    pairs = [(images[0], labels[0]) for images, labels in found]
-    if unused := sorted(set(members).difference(*pairs)):
+    pairs = {split: (images[0], labels[0]) for split, (images, labels) in found.items()}
+    if unused := sorted(set(members).difference(*pairs.values())):
         log.warning("%d of the arrays in %s are not read: %s.", len(unused), path, _stems(unused))
     return pairs
 

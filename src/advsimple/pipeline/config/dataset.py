@@ -36,14 +36,22 @@ class Preparation(Options):
     resize: Maybe[Annotated[Some[Limited], Field(max_length=2)]] = setting(
         None, "Stretch every image to a side, or to a height and a width"
     )
-    test_fraction: Maybe[Annotated[Positive, Field(lt=1)]] = setting(
-        None, "The share held out if the source has no test split"
+    test_fraction: Maybe[Annotated[Positive, Field(le=1)]] = setting(
+        None, "The share held out if the source has no test split; 1 trains nothing"
+    )
+    white: Maybe[Positive] = setting(
+        None, "The stored value of a white pixel in your images, such as 4095 for 12 bits"
     )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if SOURCES[self.source].needs_path and not self.path:
             raise ValueError(f"the source {self.source} needs a path.")
+        if not SOURCES[self.source].needs_path and (self.path or self.white):
+            raise ValueError(
+                f"the source {self.source} takes no `path` or `white`. For your own images, set "
+                "`source` to npz or folder."
+            )
         if self.classes and (self.positive or self.negative):
             raise ValueError(
                 "`classes: all` has no sides. Remove it, or `positive` and `negative`."
@@ -76,6 +84,10 @@ class DatasetEntry(Preparation):
         return list(dict.fromkeys([self.eps, *self.other_radii]))
 
     @property
+    def has_training(self) -> bool:
+        return self.test_fraction != 1
+
+    @property
     def has_margins(self) -> bool:
-        """Section 4.4's margins are for two classes and the L2 norm."""
-        return not self.classes and self.norm == "l2"
+        """Section 4.4's margins are for SVMs that are trained here, on two classes and under L2."""
+        return not self.classes and self.norm == "l2" and self.has_training
