@@ -9,6 +9,7 @@ import pytest
 import torch
 from safetensors.torch import save_file
 from torch import nn
+from torch.optim.swa_utils import AveragedModel
 from torchvision.models import mnasnet0_5
 
 from advsimple.errors import InputError
@@ -44,6 +45,8 @@ LAYOUTS = {
     "lightning": {"state_dict": renamed("backbone.", STATE), **EXTRAS},
     "any_key": {"epoch": 3, "run": {"weights": renamed("module.", STATE)}, **EXTRAS},
     "no_counters": {key: v for key, v in STATE.items() if "num_batches" not in key},
+    "averaged": AveragedModel(SAVED).state_dict(),
+    "profiled": {**STATE, "total_ops": X, "0.total_params": X},
     "whole_module": SAVED,
     "nested_module": {"model": nn.DataParallel(SAVED), "epoch": 3},
 }
@@ -78,6 +81,7 @@ def test_a_layer_that_checks_its_version_loads(tmp_path):
     ("content", "told"),
     [
         ({"ema": OTHER.state_dict(), "model": STATE}, "'model/' is used, not 'ema/'"),
+        ({"ema": AveragedModel(OTHER).state_dict(), "net": STATE}, "'net/' is used, not 'ema/'"),
         ({**renamed("net.", STATE), "normalize.mean": X}, "such as normalize.mean"),
     ],
 )

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from advsimple.attacks.bisection import bisect
 from advsimple.attacks.threat import Threat
 from advsimple.attacks.victim import Victim, evaluation_mode
-from advsimple.models.network import NetworkClassifier, last_layer
+from advsimple.models.network import NetworkClassifier, logit_layer
 
 _MOST_STEPS, _STEPS_TO_BOUNDARY, _BISECTIONS = 200, 4, 10
 
@@ -47,7 +47,8 @@ def weight_norms(model: nn.Module, x: Tensor) -> Tensor:
         return x.new_full((len(x),), norm, dtype=torch.float64)
     with evaluation_mode(model):
         logits = Victim(model.network, x.shape[1:]).scores(x.flatten(1))
-    rows = last_layer(model).weight.detach()[model.winners(logits)]
+        layer, order = logit_layer(model.network, x[:16])
+    rows = layer.weight.detach()[order[model.winners(logits)]]
     return (rows[:, 0] - rows[:, 1]).norm(dim=1).double()
 
 

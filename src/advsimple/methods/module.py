@@ -27,6 +27,9 @@ class Module(Method):
         None, "Subtracted from the pixels first; one, or one for each channel"
     )
     std: Maybe[Some[Positive]] = setting(None, "They are then divided by this")
+    class_order: Maybe[Some[str]] = setting(
+        None, "The data set's classes in the order of the network's logits"
+    )
 
     @property
     def files(self) -> list[Path]:

@@ -1,23 +1,27 @@
 """A user's own network as a classifier of a data set."""
 
 import logging
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from advsimple.data.classes import are_numbers
-from advsimple.data.dataset import Dataset, Examples
+from advsimple.data.dataset import Dataset
 from advsimple.errors import InputError
 from advsimple.models.network import NetworkClassifier
 from advsimple.models.user.adapter import Adapter
+from advsimple.models.user.class_order import evident_order, stated_order
 from advsimple.models.user.factory import build_custom
-from advsimple.models.weights import load_weights
+from advsimple.models.user.probe import find_scores, make_storable, seems_swapped
+from advsimple.models.weights import load_checkpoint, load_weights
 
-_PROBE_IMAGES, _PROBE_BATCH = 128, 16
+__all__ = ["load_weights", "wrap_module"]
+
+_FEWEST_PROBES, _PROBES_PER_CLASS, _MOST_PROBES = 256, 8, 2048
+_CHECKED_IMAGES = 16
 Channels = float | Sequence[float] | None
 
 
@@ -28,8 +32,9 @@ def wrap_module(
     dataset: Dataset,
     mean: Channels = None,
     std: Channels = None,
+    class_order: Sequence[int | str] | None = None,
 ) -> NetworkClassifier:
-    """Build a user's network, load its weights, and check it on some training images.
+    """Build a user's network, load its weights, and try it on some images.
 
     Args:
         factory: What builds the module, as `file.py:name` or `package.module:name`.
@@ -38,38 +43,60 @@ def wrap_module(
         dataset: From `prepare_dataset`. It fixes the classes and the task.
         mean: Subtracted from the pixels first: one number, or one for each channel.
         std: The pixels are then divided by this.
+        class_order: The data set's classes in the order of the network's logits.
 
     Returns:
         The classifier that the workflow would attack, in eval mode. Its `report["warnings"]` lists
         whatever may make its numbers misleading.
     """
-    probe, count = dataset.draw(_PROBE_IMAGES, seed=0), len(dataset.class_names)
-    adapter = _normalisation(mean, std, channels=probe.pixels.shape[1])
-    network = build_custom(factory, arguments or {}).eval()
-    logged = load_weights(network, weights) if weights else []
-    scores = _scores(Adapter(network, **adapter), probe, factory)
-    outputs, sides = scores.shape[1], (probe.positive, probe.negative)
-    if outputs != count and not (probe.positive and outputs in (1, 2)):
-        allowed = f"1, 2 or {count}" if probe.positive and count > 2 else count
-        raise InputError(
-            f"{factory} gives {outputs} scores an image, not {allowed}. Build it for the data "
-            f"set's classes, for example with `arguments: {{num_classes: {count}}}`."
-        )
-    if outputs > 1 and scores.min() >= 0 and (scores.sum(1) - 1).abs().max() < 1e-4:
-        adapter["softmax"] = True
-    origin = {"architecture": "custom", "factory": factory, "arguments": arguments or {}}
-    model = NetworkClassifier(
-        {**origin, "adapter": adapter},
-        Adapter(network, **adapter),
-        *(sides if outputs == count else ([1], None)),
-    )
-    doubts = _class_order_doubts(factory, scores, probe, dataset.class_names)
+    names = dataset.class_names
+    size = min(max(_FEWEST_PROBES, _PROBES_PER_CLASS * len(names)), _MOST_PROBES)
+    probe = dataset.draw(size, seed=0) if len(dataset.train) else dataset.test[:size]
+    settings = _normalisation(mean, std, channels=probe.pixels.shape[1])
+    network = build_custom(factory, arguments or {})
+    doubts = []
+    logged, unused = load_checkpoint(network, weights) if weights else ([], {})
+    if not settings:
+        _refuse_lost_normalisation(unused, weights)
     if not weights and list(network.parameters()):
         doubts.append(f"{factory} has no `weights`, so it is untrained unless it loads its own.")
+    network.eval()
+
+    found, scores = find_scores(Adapter(network, **settings), probe, len(names), factory)
+    settings |= found
+    sides = (probe.positive, probe.negative) if scores.shape[1] == len(names) else ([1], None)
+    if scores.shape[1] == len(names):
+        order = (
+            stated_order(class_order, names)
+            if class_order
+            else evident_order(scores.argmax(1).numpy(), probe.classes.numpy(), names, factory)
+        )
+        settings |= {"order": order} if order != sorted(order) else {}
+    elif class_order:
+        raise InputError(f"class_order needs a logit for each class, which {factory} lacks.")
+    if not (class_order or "order" in settings) and seems_swapped(scores, probe, len(names)):
+        doubts.append(
+            f"{factory} is wrong on most images, so its two classes may be swapped. If so, set its "
+            "`class_order`, or the data set's `positive`."
+        )
+
+    origin = {"architecture": "custom", "factory": factory, "arguments": arguments or {}}
+    model = NetworkClassifier(origin | {"adapter": settings}, Adapter(network, **settings), *sides)
+    make_storable(model, probe[:_CHECKED_IMAGES].images(), factory)
     for sentence in doubts:
         logging.getLogger("advsimple").warning("%s", sentence)
     model.report["warnings"] = [*logged, *doubts]
     return model.eval()
+
+
+def _refuse_lost_normalisation(unused: dict[str, Tensor], weights: object) -> None:
+    for name, tensor in unused.items():
+        if re.search(r"(?<![a-z])(?<!running_)(mean|std)$", name) and tensor.numel() in (1, 3):
+            values = ", ".join(f"{value:.4g}" for value in tensor.flatten().tolist())
+            raise InputError(
+                f"{weights} holds {name} ({values}) outside the network, which was probably "
+                "trained on normalised images. Set `mean` and `std`; 0 and 1 change nothing."
+            )
 
 
 def _normalisation(mean: Channels, std: Channels, channels: int) -> dict[str, Any]:
@@ -88,37 +115,3 @@ def _normalisation(mean: Channels, std: Channels, channels: int) -> dict[str, An
             raise InputError(f"{name} is for pixels in [0, 1], so divide {given!r} by 255.")
         settings[name] = values.tolist()
     return settings
-
-
-@torch.no_grad()
-def _scores(network: nn.Module, probe: Examples, factory: str) -> Tensor:
-    images = probe.images()
-    try:
-        batches = [network(batch) for batch in images.split(_PROBE_BATCH)]
-    except InputError:
-        raise
-    except Exception as error:  # A user's code can raise anything.
-        shape = tuple(images.shape[1:])
-        raise InputError(f"{factory} cannot take images of shape {shape}: {error}") from error
-    return torch.cat(batches)
-
-
-def _class_order_doubts(
-    factory: str, scores: Tensor, probe: Examples, names: tuple[str, ...]
-) -> list[str]:
-    """We sort numbered classes by value, but torchvision's ImageFolder sorts them as text."""
-    if scores.shape[1] != len(names) or not are_numbers(names):
-        return []
-    order = [sorted(names).index(name) for name in names]
-    theirs, predicted = torch.tensor(order)[probe.classes], scores.argmax(1)
-    differ = theirs != probe.classes
-    as_numbers, as_text = (int((predicted == c)[differ].sum()) for c in (probe.classes, theirs))
-    total = int(differ.sum())
-    if not total or as_numbers > max(total / 2, as_text):
-        return []
-    return [
-        f"The class order of {factory} may be ImageFolder's ({', '.join(sorted(names)[:12])}), "
-        f"but its logits are read in numerical order. Of {total} training images on which the "
-        f"orders differ, it gets {as_text} right in that order and {as_numbers} in ours. If so, "
-        f"make it return logits[:, {order}]."
-    ]

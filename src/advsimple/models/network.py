@@ -1,12 +1,15 @@
 """A network of any origin as a storable classifier."""
 
+import math
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pkgutil import resolve_name
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from advsimple.errors import InputError
 from advsimple.models.architectures import ARCHITECTURES
 from advsimple.models.base import Storable
 from advsimple.models.scores import scores_in
@@ -79,13 +82,22 @@ class NetworkClassifier(Storable):
     def describe(self) -> dict[str, Any]:
         return {"origin": self.origin, "positive": self.positive, "negative": self.negative}
 
+    def state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        if self.training or not self.origin.get("saved_in_training_mode"):
+            return super().state_dict(*args, **kwargs)
+        self.train()
+        state = super().state_dict(*args, **kwargs)
+        state.update({name: tensor.clone() for name, tensor in state.items()})
+        self.eval()
+        return state
+
     @classmethod
     def restore(cls, description: dict[str, Any], state: dict[str, Tensor]) -> "NetworkClassifier":
         origin = description["origin"]
-        model = cls(
-            origin, build_network(origin), description["positive"], description.get("negative")
-        )
-        model.load_state_dict(state)
+        model = cls(origin, build_network(origin), description["positive"], description["negative"])
+        # Some layers fold their weights for evaluation, so load them in the mode they were saved.
+        model.train(origin.get("saved_in_training_mode", False))
+        model.network.load_state_dict({k.removeprefix("network."): v for k, v in state.items()})
         if origin["architecture"] in ARCHITECTURES:
             model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         return model
@@ -101,3 +113,25 @@ def build_network(origin: dict[str, Any]) -> nn.Module:
 
 def last_layer(network: nn.Module) -> nn.Linear:
     return [module for module in network.modules() if isinstance(module, nn.Linear)][-1]
+
+
+@torch.no_grad()
+def logit_layer(network: nn.Module, images: Tensor) -> tuple[nn.Linear, Tensor]:
+    """Return the linear layer that gives the logits, and the row of its weight for each of them.
+
+    In a network from elsewhere, that need not be the layer that was defined last.
+    """
+    calls: list[tuple[nn.Linear, Tensor]] = []
+    with ExitStack() as hooks:
+        for layer in (each for each in network.modules() if isinstance(each, nn.Linear)):
+            hook = layer.register_forward_hook(lambda own, _, out: calls.append((own, out)))
+            hooks.callback(hook.remove)
+        logits = scores_in(network(images), len(images))
+    for layer, output in reversed(calls):
+        if output.shape == logits.shape:
+            # A log-softmax only shifts each image's logits.
+            ours, theirs = (z - z.mean(1, keepdim=True) for z in (logits, output))
+            gaps, rows = torch.cdist(ours.T, theirs.T, p=math.inf).min(1)
+            if gaps.max() <= 1e-3 * output.abs().max():
+                return layer, rows
+    raise InputError("This needs a network whose logits come from a torch.nn.Linear layer.")

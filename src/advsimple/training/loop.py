@@ -58,8 +58,8 @@ def descend(
         rows = order[position * size : (position + 1) * size]
         chosen = examples[rows]
         generator.manual_seed(_seed(options.seed, 1, step))
-        # Dropout draws from the global generator.
-        torch.manual_seed(generator.initial_seed() + 1)
+        # Dropout draws from the device's global generator.
+        _global_generator(device).manual_seed(generator.initial_seed() + 1)
         images = augment(chosen.images(), options, generator)
         done = (step + 0.5) / steps
         for group, peak in groups:
@@ -84,6 +84,13 @@ def descend(
 
 def _batches_per_epoch(examples: int, options: Descent) -> int:
     return max(1, examples // options.batch_size)
+
+
+def _global_generator(device: torch.device) -> torch.Generator:
+    """`torch.manual_seed` would reseed those of all the caller's other GPUs too."""
+    if device.type == "cuda":
+        return torch.cuda.default_generators[device.index]
+    return torch.default_generator
 
 
 def _seed(*entropy: int) -> int:

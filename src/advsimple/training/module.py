@@ -8,5 +8,11 @@ from advsimple.training.data import TrainingData
 
 def fit(data: TrainingData, options: Module) -> NetworkClassifier:
     return wrap_module(
-        options.factory, options.arguments, options.weights, data.dataset, options.mean, options.std
+        options.factory,
+        options.arguments,
+        options.weights,
+        data.dataset,
+        options.mean,
+        options.std,
+        options.class_order,
     )

@@ -7,8 +7,9 @@ from torch import Tensor, nn
 
 from advsimple.attacks.evaluate import evaluate
 from advsimple.data.dataset import Examples
+from advsimple.errors import InputError
 from advsimple.methods.training import RetrainingRow
-from advsimple.models.network import last_layer
+from advsimple.models.network import logit_layer
 from advsimple.storage.checkpoint import Checkpoint
 from advsimple.training.loop import Batch, descend, step_count
 from advsimple.training.network import (
@@ -16,6 +17,8 @@ from advsimple.training.network import (
     network_loss,
     network_optimizers,
 )
+
+_PROBE_IMAGES = 16
 
 
 class Retraining(nn.Module):
@@ -36,7 +39,7 @@ class Retraining(nn.Module):
         self.splits = [split for split, examples in probes.items() for _ in range(len(examples))]
         for name in ("correct", "robust"):
             self.register_buffer(name, torch.zeros(len(steps), len(self.splits), dtype=torch.bool))
-        self.register_buffer("losses", last_layer(network).weight.new_zeros(steps[-1]))
+        self.register_buffer("losses", next(network.parameters()).new_zeros(steps[-1]))
 
     @property
     def chosen_index(self) -> int:
@@ -64,7 +67,10 @@ def retrain(
     checkpoint: Checkpoint | None = None,
 ) -> Retraining:
     frozen = options.last_layer_only
-    trained = last_layer(network) if frozen else network
+    head, _ = logit_layer(network.eval(), train[:_PROBE_IMAGES].images())
+    if head.out_features <= int(train.classes.max()):
+        raise InputError("Retraining needs a network with a logit for each of the data's classes.")
+    trained = head if frozen else network
     network.requires_grad_(False)
     trained.requires_grad_(True)
     if options.reinitialised:

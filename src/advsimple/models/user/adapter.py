@@ -1,15 +1,22 @@
 """Convert our images for a user's own network, and its outputs to scores."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
+from advsimple.models.probabilities import LogitRecorder, log_odds
 from advsimple.models.scores import scores_in
+from advsimple.models.weights import load_state
 
 
 class Adapter(nn.Module):
-    """Normalises the images, takes the scores out of a tuple or a dict, and undoes a softmax."""
+    """Normalises the images, and returns logits in the data set's order of classes.
+
+    The scores are item `part` of a tuple. `softmax` and `sigmoid` say that they are probabilities.
+    Class k's score is in column `order[k]`.
+    """
 
     mean: Tensor
     std: Tensor
@@ -19,15 +26,42 @@ class Adapter(nn.Module):
         network: nn.Module,
         mean: Sequence[float] = (0,),
         std: Sequence[float] = (1,),
+        part: int = 0,
         softmax: bool = False,
+        sigmoid: bool = False,
+        order: list[int] | None = None,
     ) -> None:
         super().__init__()
-        self.inner, self.softmax = network, softmax
+        self.inner, self.part, self.order = network, part, order
+        self.gives_probabilities = softmax or sigmoid
         for name, values in (("mean", mean), ("std", std)):
             shape = (-1, 1, 1) if len(values) > 1 else ()
             self.register_buffer(name, torch.tensor(values).float().view(shape), persistent=False)
 
+    def output(self, images: Tensor) -> Any:
+        return self.inner((images - self.mean) / self.std)
+
     def forward(self, images: Tensor) -> Tensor:
-        scores = scores_in(self.inner((images - self.mean) / self.std), len(images))
-        # Differences of probabilities flatten out, and would starve an attack of gradients.
-        return scores.clamp(min=torch.finfo(scores.dtype).tiny).log() if self.softmax else scores
+        if self.gives_probabilities:
+            # Probabilities flatten out, and would starve an attack of gradients.
+            with LogitRecorder() as recorder:
+                chances = self._scores(images).squeeze(1)
+            logits = recorder.logits(chances)
+            scores = scores_in(log_odds(chances) if logits is None else logits, len(images))
+        else:
+            scores = self._scores(images)
+        return scores if self.order is None else scores[:, self.order]
+
+    def _scores(self, images: Tensor) -> Tensor:
+        output = self.output(images)
+        return scores_in(output[self.part] if self.part else output, len(images))
+
+    # torch would bypass a submodule's own `eval` and `load_state_dict`.
+
+    def train(self, mode: bool = True) -> Self:
+        self.training = mode
+        (self.inner.train if mode else self.inner.eval)()
+        return self
+
+    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:  # type: ignore[override]
+        load_state(self.inner, {key.removeprefix("inner."): value for key, value in state.items()})

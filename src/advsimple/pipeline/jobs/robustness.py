@@ -13,12 +13,12 @@ from torch import nn
 
 from advsimple.attacks.evaluate import SuspectEvaluation, evaluate
 from advsimple.data.dataset import Examples
-from advsimple.models.user.factory import load_callable
 from advsimple.pipeline.config.attack import Shard
 from advsimple.pipeline.jobs.torch_job import TorchJob
 from advsimple.pipeline.plan.context import JobContext
 from advsimple.runtime.block_sizes import sizes_for
 from advsimple.runtime.progress import Progress
+from advsimple.runtime.user_code import load_callable
 from advsimple.storage.checkpoint import Checkpoint
 from advsimple.storage.frames import write_frame
 

@@ -94,6 +94,8 @@ def attack_digit(
         load_dataset(data),
         load_model(model, run_factory=True).get_submodule("network"),
     )
+    if network(dataset.test[:1].images()).shape[1] != len(dataset.class_names):
+        raise InputError(f"photo.classifier: {options.classifier} needs a logit for each class.")
     target = find_class(options.target, dataset.class_names)
     index, pixels = first_correct(network, dataset.test, target)
     write_showcase(
@@ -104,7 +106,7 @@ def attack_digit(
         target=target,
         eps=options.eps,
         steps=options.steps,
-        description=f"Classifier: a network trained here ({len(dataset.class_names)} classes), on "
+        description=f"Classifier: a network of this run ({len(dataset.class_names)} classes), on "
         f"test image {index + 1} of {len(dataset.test):,} from {options.dataset_label}.",
         provenance=context.provenance(options),
     )
