@@ -10,19 +10,17 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
-from matplotlib.text import Text
-from matplotlib.transforms import Bbox
 
 from advsimple.errors import InputError
 from advsimple.pipeline.config.style import Style
 from advsimple.pipeline.config.views import View
+from advsimple.reporting.page import lay_out, scale_text, set_width
 from advsimple.storage.atomic import atomic_path
 
 TEXT_WIDTH = Style().width  # inches
 # Okabe and Ito's palette: blue, vermilion, green, orange, purple, sky blue, yellow, black.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#F0E442", "#000000")
 
-_EDGE = 0.03  # inches kept clear around anything that overhangs the figure
 _STYLE: dict[Any, Any] = {
     # These fonts ship with matplotlib, so every machine draws the same glyphs.
     "font.family": "sans-serif",
@@ -120,13 +118,7 @@ def save_figure(figure: Figure, paths: Iterable[str | Path], note: str, style: S
         if file_format not in metadata:
             raise InputError(f"Cannot write a figure to {path}: its name must end in .pdf or .png.")
     _restyle(figure, style)
-    # Lay it out once, so that nothing moves between formats or when the page grows.
-    figure.draw_without_rendering()
-    figure.set_layout_engine("none")
-    for legend in figure.legends:
-        anchor = legend.get_bbox_to_anchor().transformed(figure.transFigure.inverted())
-        legend.set_bbox_to_anchor(anchor, figure.transFigure)
-    page = Bbox.union([figure.bbox_inches, figure.get_tightbbox().padded(_EDGE)])
+    page = lay_out(figure)
     for path, file_format in formats.items():
         with atomic_path(path) as scratch:
             figure.savefig(
@@ -143,6 +135,6 @@ def _restyle(figure: Figure, style: Style) -> None:
     if style.font != Style().font:
         mpl.rcParams["mathtext.fontset"] = "stix" if "STIX" in style.font else "stixsans"
     scale = style.font_size / Style().font_size
-    for text in set(figure.findobj(Text)):
-        text.set_fontsize(scale * float(text.get_fontsize()))
-    figure.set_size_inches(style.width, scale * figure.get_figheight())
+    scale_text(figure, scale)
+    figure.set_size_inches(scale * figure.get_size_inches())
+    set_width(figure, style.width)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from advsimple.pipeline.config.views import ModelsView
 from advsimple.reporting.figures.accuracy_radius import plot_accuracy_radius
 from advsimple.reporting.figures.featured import label_beside
 from advsimple.reporting.figures.frontier import plot_frontier
@@ -31,6 +32,10 @@ RESULTS = [
 ]
 
 
+def view(**keys):
+    return ModelsView(preset="quick", rows={}, **keys)
+
+
 def series(panel):
     return {line.get_label(): line.get_xydata() for line in panel.lines}
 
@@ -40,7 +45,7 @@ def names(panel):
 
 
 def test_accuracy_falls_with_the_radius_between_its_two_bounds():
-    first, second = plot_accuracy_radius(RESULTS).axes
+    first, second = plot_accuracy_radius(RESULTS, view()).axes
     assert (first.get_title(), second.get_title()) == ("First, 4 images", "Second, 4 images")
     assert set(names(first)) == {"Robust", "Accurate", "Net"}
     upper, lower = (line.get_xydata() for line in first.lines[:2])
@@ -51,7 +56,7 @@ def test_accuracy_falls_with_the_radius_between_its_two_bounds():
 
 
 def test_the_frontier_names_the_best_of_each_kind_and_joins_the_undominated_kernels():
-    (panel,) = plot_frontier(RESULTS).axes
+    (panel,) = plot_frontier(RESULTS, view()).axes
     assert panel.get_title() == "First, L2 radius 1, 4 images"
     assert names(panel) == {
         "Robust (25% proven)": (75, 50),
@@ -65,7 +70,7 @@ def test_the_frontier_names_the_best_of_each_kind_and_joins_the_undominated_kern
 def test_models_are_compared_on_the_images_that_all_of_them_have():
     fewer = result("first", "fewer", "natural", [0, 0, 0, 0])
     fewer.runs[0].loc[3, "attacked"] = False
-    (panel,) = plot_frontier([*RESULTS, fewer]).axes
+    (panel,) = plot_frontier([*RESULTS, fewer], view()).axes
     assert panel.get_title().endswith("3 images")
     assert series(panel)["Best constant"][0, 1] == 100
     assert names(panel)["Robust"] == pytest.approx((200 / 3, 100 / 3))
@@ -77,3 +82,25 @@ def test_labels_at_one_height_move_apart():
     heights = [text.get_position()[1] for text in panel.texts]
     assert min(np.diff(heights)) > 0.09
     assert max(heights) <= 1
+
+
+@pytest.mark.parametrize("plot", [plot_accuracy_radius, plot_frontier])
+def test_the_users_own_models_are_named_however_poor_or_else_those_chosen(plot):
+    assert {"Poor", "Net"} < set(names(plot(RESULTS, view(own=["poor"])).axes[0]))
+    (panel,) = plot(RESULTS, view(own=["poor"], chosen=["accurate", "net"])).axes
+    assert set(names(panel)) == {"Accurate", "Net"}
+
+
+def test_a_data_set_with_only_the_users_model_gets_a_panel():
+    alone = result("third", "mine", "network", [0, 1, 2, 3])
+    assert set(names(plot_frontier([*RESULTS, alone], view(own=["mine"])).axes[-1])) == {"Mine"}
+    assert "Certified" not in series(plot_accuracy_radius([alone], view()).axes[0])
+
+
+@pytest.mark.parametrize(("count", "width"), [(12, 6.5), (2, 2.5)])
+def test_names_that_do_not_fit_beside_the_panel_go_to_a_legend(count, width):
+    models = [result("d", f"a model of my own {i}", "network", [0, 1, 2, i]) for i in range(count)]
+    shown = view(own=[each.model for each in models], style={"width": width})
+    legend = plot_accuracy_radius(models, shown).axes[0].get_legend()
+    assert {text.get_text() for text in legend.get_texts()} == {each.label for each in models}
+    assert len({handle.get_color() for handle in legend.legend_handles}) == count

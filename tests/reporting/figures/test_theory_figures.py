@@ -16,7 +16,7 @@ def drawn(tmp_path):
     def draw(function, options):
         curves = pd.concat(map(pd.DataFrame, figure_curves(options.figure, dict(options))))
         write_frame(tmp_path / "curves.parquet", curves, {})
-        panels = function(tmp_path / "curves.parquet").figure.axes
+        panels = [p for p in function(tmp_path / "curves.parquet").figure.axes if p.axison]
         for panel in panels:
             assert (panel.get_xlabel(), panel.get_ylabel()) == ("Natural error", "Robust error")
         return panels

@@ -10,7 +10,7 @@ from advsimple.options import DISTINCT, Count, Maybe, Name, Options, Some, Whole
 from advsimple.pipeline.config.attack import AttackSizes
 from advsimple.pipeline.config.dataset import DatasetEntry
 from advsimple.pipeline.config.execution import Execution
-from advsimple.pipeline.config.figures import Darkening, Gallery, MarginScatter
+from advsimple.pipeline.config.figures import Comparison, Darkening, Gallery, MarginScatter
 from advsimple.pipeline.config.sections import (
     MarginStudy,
     Photo,
@@ -71,6 +71,8 @@ class Config(SampleSizes, Execution):
     figure_1_0_2: Darkening = Darkening()
     figure_4_3_1: Gallery = Gallery()
     figure_4_5_1: MarginScatter = MarginScatter()
+    figure_accuracy_radius: Comparison = Comparison()
+    figure_frontier: Comparison = Comparison()
     margin_study: MarginStudy = MarginStudy()
     table_5_1: Retraining = Retraining()
     theory: Theory = Theory()

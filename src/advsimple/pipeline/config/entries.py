@@ -6,7 +6,7 @@ from typing import Annotated, Literal, TypeVar
 from advsimple.errors import InputError, require_choice
 from advsimple.methods.base import Method
 from advsimple.methods.registry import method_named
-from advsimple.methods.training import Robust
+from advsimple.methods.training import Draw, Robust
 from advsimple.options import DISTINCT, Maybe, Name, Names, Options, Several, Word, setting
 from advsimple.pipeline.config.attack import AttackSizes
 from advsimple.pipeline.config.config import Config, Keys, SampleSizes
@@ -48,7 +48,10 @@ class Model:
         return self.listing.replication
 
 
-def resolve_models(config: Config, dataset: str, data: DatasetEntry) -> dict[str, Model]:
+def resolve_models(
+    config: Config, dataset: str, data: DatasetEntry, given: Keys
+) -> dict[str, Model]:
+    """Return the data set's models. `given` holds the user's own keys under `models`."""
     models = {}
     for name in data.models or ():
         require_choice(f"datasets.{dataset}.models", name, config.models)
@@ -66,6 +69,10 @@ def resolve_models(config: Config, dataset: str, data: DatasetEntry) -> dict[str
         if listing.datasets is not None and dataset not in listing.datasets:
             continue
         kind = method_named(listing.method, f"{where}.method")
+        if issubclass(kind, Draw) and not data.has_training:
+            if data.models or ("datasets" in given.get(name, {}) and listing.datasets):
+                raise InputError(f"{where} must be trained, but {dataset} has `test_fraction: 1`.")
+            continue
         shared = SampleSizes.gather(config).model_dump() | {
             "solver": config.solver,
             "norm": data.norm,
@@ -77,6 +84,11 @@ def resolve_models(config: Config, dataset: str, data: DatasetEntry) -> dict[str
                 f"{where}: zoo models take CIFAR-10, not {dataset}. Set its `datasets`."
             )
         models[name] = Model(dataset, name, listing, method, _pick(AttackSizes, keys, where))
+    if not (models or data.has_training):
+        raise InputError(
+            f"datasets.{dataset}: `test_fraction: 1` leaves nothing to train on, so it needs a "
+            "network that comes trained. Add a model with `method: module`."
+        )
     return models
 
 

@@ -1,10 +1,10 @@
-"""The config's sections for Figures 1.0.2, 4.3.1 and 4.5.1."""
+"""The config's sections for single figures."""
 
 from typing import Annotated
 
 from pydantic import Field
 
-from advsimple.options import Count, Name, Names, NonNegative, Options, OrAll, Some, setting
+from advsimple.options import Count, Maybe, Name, Names, NonNegative, Options, OrAll, Some, setting
 
 
 class Darkening(Options):
@@ -17,7 +17,7 @@ class Darkening(Options):
 class Gallery(Options):
     models: Names = setting(
         ("linear", "poly2", "rbf", "rbf_rff", "laplace_rff", "natural_nn"),
-        "One row each",
+        "One row each; by default, your own models too",
     )
     size: Count = setting(10, "Test images")
     steps: Count = setting(20, "PGD's steps, which add up to twice the radius")
@@ -26,3 +26,9 @@ class Gallery(Options):
 class MarginScatter(Options):
     model: Name = setting("rbf", "An RBF classifier")
     size: OrAll[Count] = setting(1024, "Test images")
+
+
+class Comparison(Options):
+    models: Maybe[Names] = setting(
+        None, "The models that it names; by default your own, and the best of each kind"
+    )

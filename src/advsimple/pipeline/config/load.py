@@ -26,6 +26,8 @@ class Settings:
     datasets: dict[str, DatasetEntry]
     # By data set, then by name.
     models: dict[str, dict[str, Model]]
+    # The models that the user's keys add, or give another method.
+    own: list[str]
 
     def listed(self, *tables: str) -> list[Model]:
         """Return the models of these tables, data set by data set."""
@@ -54,9 +56,14 @@ class Settings:
         return load_settings(self.folder, {"preset": "thesis"})
 
     def dataset(self, where: str, name: str) -> str:
-        """Return a figure's or table's data set, or the first one if the user has removed that."""
+        """Return a figure's or table's data set, or `first` if the user has removed that."""
         require_choice(where, name, self.config.datasets)
-        return name if name in self.datasets else next(iter(self.datasets))
+        return name if name in self.datasets else self.first
+
+    @property
+    def first(self) -> str:
+        """The first data set that has training images, or else the first of all."""
+        return min(self.datasets, key=lambda name: not self.datasets[name].has_training)
 
 
 def load_settings(folder: Path, given: Keys) -> Settings:
@@ -66,12 +73,22 @@ def load_settings(folder: Path, given: Keys) -> Settings:
     for layer in _preset_layers(folder / "presets", preset):
         merged = merge(merged, layer)
     # An extra data set goes with the one that it varies: whoever replaces that has no use for it.
-    own = given["datasets"] if isinstance(given.get("datasets"), dict) else {}
+    mine = given["datasets"] if isinstance(given.get("datasets"), dict) else {}
     for name, varied in merged.pop("variants").items():
-        if _replaces(own[name] if name in own else own.get(varied, {})):
+        if _replaces(mine[name] if name in mine else mine.get(varied, {})):
             merged["datasets"][name] = None
     config = Config.read(merge(without_shadows(merged, given), given) | {"preset": preset})
     check_given_keys(config, given)
+    _refuse_idle_keys(config, given)
+    own = [
+        name
+        for name, entry in config.models.items()
+        if entry and entry.get("method") != (merged["models"].get(name) or {}).get("method")
+    ]
+    if "models" not in (given.get("figure_4_3_1") or {}):
+        gallery = config.figure_4_3_1
+        rows = tuple(dict.fromkeys([*gallery.models, *own]))
+        config = config.model_copy(update={"figure_4_3_1": gallery.gather(gallery, models=rows)})
     for source in config.mirrors:
         require_choice("mirrors", source, (name for name in SOURCES if SOURCES[name].downloaded))
     if config.name in ("store", "reference"):
@@ -83,14 +100,32 @@ def load_settings(folder: Path, given: Keys) -> Settings:
     }
     if not datasets:
         raise InputError("datasets: at least one data set is needed.")
-    models = {name: resolve_models(config, name, entry) for name, entry in datasets.items()}
+    models = {
+        name: resolve_models(config, name, entry, given.get("models") or {})
+        for name, entry in datasets.items()
+    }
     attacks = sum(len(models[name]) * len(entry.radii) for name, entry in datasets.items())
     if (jobs := attacks * len(config.seeds) * config.shards) > _MOST_ATTACK_JOBS:
         raise InputError(
             f"these models, radii, seeds and shards make {jobs:,} attack jobs, and the limit is "
             f"{_MOST_ATTACK_JOBS:,}. Use fewer shards."
         )
-    return Settings(config, given, folder, folder, datasets, models)
+    return Settings(config, given, folder, folder, datasets, models, own)
+
+
+def _refuse_idle_keys(config: Config, given: Keys) -> None:
+    """Refuse a key of the user's that another makes void. A preset's is simply overruled."""
+    for name, keys in (given.get("datasets") or {}).items():
+        entry = config.datasets.get(str(name))
+        if entry and keys.get("test_fraction") and SOURCES[entry.source].downloaded:
+            raise InputError(
+                f"datasets.{name}.test_fraction: {entry.source} has an official test set. To use "
+                "only part of it, set `test_size`."
+            )
+    photo = config.photo
+    for key, is_used in (("labels", photo.classifier == "zero_shot"), ("name", photo.pretrained)):
+        if (given.get("photo") or {}).get(key) and not is_used:
+            raise InputError(f"photo.{key} is not used by `classifier: {photo.classifier}`.")
 
 
 def _replaces(entry: object) -> bool:

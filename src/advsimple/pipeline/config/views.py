@@ -34,6 +34,9 @@ class ModelRow(Options):
 class ModelsView(View):
     # Under the same names as the attack results that they read.
     rows: dict[str, ModelRow]
+    # The names of the user's own models, and of those that the user chose for this figure.
+    own: list[str] = []  # noqa: RUF012
+    chosen: list[str] | None = None
 
 
 class MarginsView(View):

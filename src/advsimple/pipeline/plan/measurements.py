@@ -182,25 +182,30 @@ class Measurements:
                 rows[f"{name}_{other}"] = row.gather(row, moving_statistics=other == "moving")
         return rows
 
+    @property
+    def retraining_dataset(self) -> str:
+        name = self.settings.dataset("table_5_1.dataset", self.config.table_5_1.dataset)
+        if not self.settings.datasets[name].has_training:
+            raise InputError(
+                f"Table 5.1 needs training images, but {name} has `test_fraction: 1`. Keep another "
+                "data set, or ask only for targets such as `audit`."
+            )
+        return name
+
     def retraining_base(self, base: str) -> Model | None:
         """The last row takes only its architecture from its base: the robust one's, if given."""
         table = self.config.table_5_1
         key = (
             "natural" if base == "natural" or (base == "random" and not table.robust) else "robust"
         )
-        name, dataset = (
-            getattr(table, key),
-            self.settings.dataset("table_5_1.dataset", table.dataset),
-        )
+        name, dataset = getattr(table, key), self.retraining_dataset
         return self._network(f"table_5_1.{key}", name, dataset) if name else None
 
     def retraining(self, row: str, seed: int) -> Artifact:
         options, place = self.retraining_rows(seed)[row], row + self._suffix(seed)
         base = self.retraining_base(options.base)
         inputs = {
-            "data": self.data(
-                self.settings.dataset("table_5_1.dataset", self.config.table_5_1.dataset)
-            ),
+            "data": self.data(self.retraining_dataset),
             "model": self.model(base, seed)
             if base
             else self.retraining("random", seed).job["chosen"],
@@ -223,10 +228,12 @@ class Measurements:
             return self.add("attack_photo", "photo:attack_photo", photo, inputs, outputs)
         if photo.path:
             raise InputError("photo.path: a photo needs photo.classifier timm or zero_shot.")
-        dataset, entry = next(iter(self.settings.datasets.items()))
+        dataset = self.settings.first
         network = self._network("photo.classifier", photo.classifier, dataset, "timm", "zero_shot")
         inputs = {"data": self.data(dataset), "model": self.model(network)}
-        options = job_options.DigitAttack.gather(photo, dataset_label=entry.label)
+        options = job_options.DigitAttack.gather(
+            photo, dataset_label=self.settings.datasets[dataset].label
+        )
         return self.add("attack_photo", "showcase:attack_digit", options, inputs, outputs)
 
     def darkened(self, dataset: str) -> Artifact:

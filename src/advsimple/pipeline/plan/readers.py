@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from advsimple.errors import require_choice
 from advsimple.methods.base import Evidence
 from advsimple.options import Options
 from advsimple.pipeline.config import views
@@ -51,20 +52,39 @@ def plane(jobs: Measurements) -> TargetInputs:
 
 
 def models(*tables: str) -> Reader:
-    """Read the attacks on the models of these tables: for each, its seeds' shards."""
+    """Read the attacks on the models of these tables."""
+    return lambda jobs: _attacks_on(jobs, jobs.settings.listed(*tables))
+
+
+def compared_models(figure: str) -> Reader:
+    """Read the attacks on the tables' models, on the user's own, and on those chosen."""
 
     def read(jobs: Measurements) -> TargetInputs:
-        listed = {f"{model.dataset}/{model.name}": model for model in jobs.settings.listed(*tables)}
-        rows = {key: model_row(jobs, model) for key, model in listed.items()}
-        attacks = {key: jobs.attacks(model) for key, model in listed.items()}
-        shown = {key: _shown(m.method) | {"attack": _shown(m.sizes)} for key, m in listed.items()}
-        inputs: Inputs = {
-            "attacks": attacks,
-            "thesis": jobs.settings.published / "thesis/table_4_2.csv",
-        }
-        return TargetInputs(views.ModelsView(preset=jobs.config.preset, rows=rows), inputs, shown)
+        settings, chosen = jobs.settings, getattr(jobs.config, figure).models
+        every = [model for models in settings.models.values() for model in models.values()]
+        for name in chosen or ():
+            require_choice(f"{figure}.models", name, dict.fromkeys(m.name for m in every))
+        wanted = [model for model in every if model.name in (chosen or settings.own)]
+        listed = [*settings.listed("table_4_2", "robust_kernels"), *wanted]
+        return _attacks_on(jobs, listed, own=settings.own, chosen=chosen)
 
     return read
+
+
+def _attacks_on(jobs: Measurements, models: list[Model], **view: Any) -> TargetInputs:
+    listed, published = {_key(model): model for model in models}, jobs.settings.published
+    rows = {key: model_row(jobs, model) for key, model in listed.items()}
+    shown = {key: _shown(m.method) | {"attack": _shown(m.sizes)} for key, m in listed.items()}
+    inputs: Inputs = {
+        "attacks": {key: jobs.attacks(model) for key, model in listed.items()},
+        "thesis": published / "thesis/table_4_2.csv",
+    }
+    options = views.ModelsView(preset=jobs.config.preset, rows=rows, **view)
+    return TargetInputs(options, inputs, shown)
+
+
+def _key(model: Model) -> str:
+    return f"{model.dataset}/{model.name}"
 
 
 def model_row(jobs: Measurements, model: Model) -> views.ModelRow:
@@ -83,17 +103,13 @@ def is_standard_mnist(entry: DatasetEntry) -> bool:
 
 
 def records(jobs: Measurements) -> TargetInputs:
-    listed = {
-        f"{model.dataset}/{model.name}": model
-        for model in jobs.settings.listed("robust_kernels")
-        if is_standard_mnist(jobs.settings.datasets[model.dataset])
-    }
-    rows = {key: model_row(jobs, model) for key, model in listed.items()}
-    inputs: Inputs = {
-        "attacks": {key: jobs.attacks(model) for key, model in listed.items()},
-        "published": jobs.settings.published / "published_mnist.csv",
-    }
-    return TargetInputs(views.ModelsView(preset=jobs.config.preset, rows=rows), inputs)
+    settings = jobs.settings
+    listed = settings.listed("robust_kernels")
+    options, inputs, _ = _attacks_on(
+        jobs, [model for model in listed if is_standard_mnist(settings.datasets[model.dataset])]
+    )
+    published = settings.published / "published_mnist.csv"
+    return TargetInputs(options, {"attacks": inputs["attacks"], "published": published})
 
 
 def comparisons(jobs: Measurements) -> TargetInputs:
@@ -120,7 +136,7 @@ def comparisons(jobs: Measurements) -> TargetInputs:
 def replicated_models(jobs: Measurements) -> TargetInputs:
     options, inputs, shown = models("table_4_2")(jobs)
     listed = jobs.settings.listed("table_4_2")
-    verdicts = {f"{model.dataset}/{model.name}": jobs.replications(model) for model in listed}
+    verdicts = {_key(model): jobs.replications(model) for model in listed}
     return TargetInputs(options, {**inputs, "replications": verdicts}, shown)
 
 
@@ -156,7 +172,7 @@ def margin_study(jobs: Measurements) -> TargetInputs:
 
 
 def retraining(jobs: Measurements) -> TargetInputs:
-    dataset = jobs.settings.dataset("table_5_1.dataset", jobs.config.table_5_1.dataset)
+    dataset = jobs.retraining_dataset
     view = views.RetrainingView(
         preset=jobs.config.preset,
         dataset_label=jobs.settings.datasets[dataset].label,
@@ -170,18 +186,16 @@ def retraining(jobs: Measurements) -> TargetInputs:
 def claims(jobs: Measurements, tables: dict[str, Artifact]) -> TargetInputs:
     measured, settings = margins(jobs), jobs.settings
     original = Measurements(settings.thesis)
-    bases = ("natural", "robust", "random")
     view = views.ClaimsView.gather(
         measured.options,
-        retrained=settings.dataset("table_5_1.dataset", jobs.config.table_5_1.dataset),
+        retrained=jobs.retraining_dataset,
         original_bases=[
             base
-            for base in bases
-            if base != "natural"
-            and _recipe(jobs.retraining_base(base)) == _recipe(original.retraining_base(base))
+            for base in ("robust", "random")
+            if _recipe(jobs.retraining_base(base)) == _recipe(original.retraining_base(base))
         ],
         original_models={
-            f"{model.dataset}/{model.name}": model.method.repeatable
+            _key(model): model.method.repeatable
             for model in settings.listed("table_4_2")
             if model.sizes.test_size is None and _recipe(model) == _recipe(settings.original(model))
         },

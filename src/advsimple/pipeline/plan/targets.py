@@ -6,7 +6,7 @@ function's docstring is its title, and then its caption.
 
 from advsimple.pipeline.config.load import Settings
 from advsimple.pipeline.plan import readers
-from advsimple.pipeline.plan.readers import Reader, kernels, models, theory
+from advsimple.pipeline.plan.readers import Reader, compared_models, kernels, models, theory
 from advsimple.pipeline.plan.sweep_jobs import swept
 
 
@@ -30,6 +30,7 @@ def figures_and_tables(settings: Settings) -> dict[str, tuple[Reader, str]]:
             f"figure_4_3_1_{name}": (readers.examples(name), "adversarial_examples:draw")
             for name in later
             if settings.datasets[name].models is None
+            or settings.models[name].keys() & set(settings.config.figure_4_3_1.models)
         },
         "figure_4_4_1": (kernels("bounds"), "margin_bound:draw"),
         "figure_4_5_1": (readers.margins, "margin_scatter:draw_margins"),
@@ -39,8 +40,11 @@ def figures_and_tables(settings: Settings) -> dict[str, tuple[Reader, str]]:
         "margin_study": (readers.margin_study, "margin_study:margin_study"),
         "robust_kernels": (robust, "accuracy:robust_kernels"),
         "records": (readers.records, "records:records"),
-        "figure_accuracy_radius": (models("table_4_2", "robust_kernels"), "accuracy_radius:draw"),
-        "figure_frontier": (models("table_4_2", "robust_kernels"), "frontier:draw"),
+        "figure_accuracy_radius": (
+            compared_models("figure_accuracy_radius"),
+            "accuracy_radius:draw",
+        ),
+        "figure_frontier": (compared_models("figure_frontier"), "frontier:draw"),
         "collapse": (robust, "training:collapse"),
         "regularisation_path": (robust, "training:regularisation_path"),
         "table_5_1": (readers.retraining, "retraining:table_5_1"),
@@ -49,13 +53,11 @@ def figures_and_tables(settings: Settings) -> dict[str, tuple[Reader, str]]:
     }
     if not any(map(readers.is_standard_mnist, settings.datasets.values())):
         del listed["records"]
-    needs = {
-        "figure_accuracy_radius": ["robust_kernels"],
-        "figure_frontier": ["table_4_2", "robust_kernels"],
-    }
-    for name, tables in needs.items():
-        if all(model.method.evidence == "constant" for model in settings.listed(*tables)):
-            del listed[name]
+    if not settings.own and all(
+        model.method.evidence == "constant"
+        for model in settings.listed("table_4_2", "robust_kernels")
+    ):
+        del listed["figure_accuracy_radius"], listed["figure_frontier"]
     if not any(entry.has_margins for entry in settings.datasets.values()):
         listed = {
             name: entry

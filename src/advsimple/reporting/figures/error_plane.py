@@ -47,12 +47,3 @@ def draw_frontier(axes: Axes, curves: pd.DataFrame) -> None:
     axes.plot(*points.T, color="black", dashes=(3, 2), linewidth=1.1, label="Efficient frontier")
     axes.plot(*points[0], "o", color="black", markersize=3.5, label="Least natural error")
     axes.plot(*points[-1], "D", color="black", markersize=3, label="Least robust error")
-
-
-def add_legend(axes: Axes, columns: int) -> None:
-    """List each label of `axes` once, beneath the whole figure."""
-    handles, labels = axes.get_legend_handles_labels()
-    entries = dict(zip(labels, handles, strict=True))
-    axes.figure.legend(
-        list(entries.values()), list(entries), loc="outside lower center", ncols=columns
-    )

@@ -1,17 +1,28 @@
 """The few models that a comparison names, and the images on which it can compare them."""
 
+import itertools
+import textwrap
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
+from advsimple.pipeline.config.style import Style
+from advsimple.pipeline.config.views import ModelsView
 from advsimple.reporting.results import Result
 from advsimple.reporting.style import COLOURS, plain
 from advsimple.reporting.tables.accuracy import accuracy_row
 
 # Between two labels, as a share of the panel's height.
 _LINE = 0.095
+# The most that labels beside a panel may take of the figure's width.
+_SIDE_SHARE = 0.42
+# Yellow is too faint for text, so darker colours of Paul Tol's follow ours.
+_PALETTE = (*COLOURS[:6], COLOURS[7], "#882255", "#332288", "#999933", "#44AA99", "#777777")
+# A point's x and y, its name and its colour.
+Label = tuple[float, float, str, str]
 
 
 def on_common_images(group: list[Result], measured: str) -> list[Result]:
@@ -20,8 +31,18 @@ def on_common_images(group: list[Result], measured: str) -> list[Result]:
     return [replace(result, runs=[run[:count] for run in result.runs]) for result in group]
 
 
-def featured(group: list[Result]) -> dict[str, str]:
-    """Return colours for the best of each kind of model, by name."""
+def featured(group: list[Result], view: ModelsView) -> dict[str, str]:
+    """Return the colour of each model to name: those chosen, or the user's own and the best."""
+    models = [result.model for result in group]
+    colours = {} if view.chosen else _best_of_each_kind(group)
+    spare = itertools.cycle([colour for colour in _PALETTE if colour not in colours.values()])
+    for model in view.chosen or view.own:
+        if model in models and model not in colours:
+            colours[model] = next(spare)
+    return colours if colours or view.chosen else {models[0]: COLOURS[7]}
+
+
+def _best_of_each_kind(group: list[Result]) -> dict[str, str]:
     rows = [
         row for row in map(accuracy_row, on_common_images(group, "attacked")) if not row["constant"]
     ]
@@ -33,7 +54,7 @@ def featured(group: list[Result]) -> dict[str, str]:
     # The thesis's own RBF SVM stands for the plain kernels.
     svm = next((row for row in rows if row["model"] == "rbf"), best("natural", "natural"))
     chosen = (
-        (best("certified", "beyond"), COLOURS[0]),
+        (best("certified", "beyond") or best("robust", "beyond"), COLOURS[0]),
         (best("robust", "network"), COLOURS[1]),
         (best("robust", "section_4_6"), COLOURS[2]),
         (svm, COLOURS[7]),
@@ -42,8 +63,26 @@ def featured(group: list[Result]) -> dict[str, str]:
     return {row["model"]: colour for row, colour in reversed(chosen) if row}
 
 
-def label_beside(panel: Axes, labels: list[tuple[float, float, str, str]]) -> None:
-    """Name points (x, y, text, colour) to the right of the panel, in order and apart."""
+def name_points(panel: Axes, labels: list[Label], style: Style) -> None:
+    """Name points beside the panel, or in a legend under it if there is no room there."""
+    longest = max(len(text) for _, _, text, _ in labels)
+    # A letter is about half as wide as the font's size, which is in 72nds of an inch.
+    share = longest * style.font_size / 144 / style.width
+    if share < _SIDE_SHARE and _LINE * (len(labels) - 1) <= 1:
+        label_beside(panel, labels)
+        return
+    ranked = sorted(labels, key=lambda label: -label[1])
+    letters = int(100 * style.width / style.font_size)
+    names = [plain(textwrap.fill(text, letters)) for _, _, text, _ in ranked]
+    handles = [Line2D([], [], color=colour, marker="o") for *_, colour in ranked]
+    legend = panel.legend(handles, names, loc="upper left", bbox_to_anchor=(0, -0.25))
+    figure = panel.get_figure(root=True)
+    assert figure is not None
+    figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)
+
+
+def label_beside(panel: Axes, labels: list[Label]) -> None:
+    """Name points to the right of the panel, in order and apart."""
     low, high = panel.get_ylim()
     labels = sorted(labels, key=lambda label: label[1])
     steps = _LINE * np.arange(len(labels))

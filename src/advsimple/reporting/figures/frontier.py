@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from advsimple.pipeline.config.views import ModelsView
-from advsimple.reporting.figures.featured import featured, label_beside, on_common_images
+from advsimple.reporting.figures.featured import featured, name_points, on_common_images
 from advsimple.reporting.results import Attacks, Result, by_dataset, read_results, threat_name
 from advsimple.reporting.style import Plot, legend_below, panels, plain
 from advsimple.reporting.tables.accuracy import accuracy_row
@@ -17,25 +17,30 @@ _FEWEST_MODELS = 3
 def draw(options: ModelsView, attacks: Attacks) -> Plot:
     """Robust against natural accuracy.
 
-    Each dot is a model, on clean images and under the strongest attack. The best of each kind is
+    Each dot is a model, on clean images and under the strongest attack. Selected ones are
     named. A model at the dotted line is no more robust than one that ignores its input.
     """
     note = "The models of a panel are compared on the same test images."
-    return Plot(plot_frontier(read_results(options, attacks)), note)
+    return Plot(plot_frontier(read_results(options, attacks), options), note)
 
 
-def plot_frontier(results: list[Result]) -> Figure:
+def plot_frontier(results: list[Result], view: ModelsView) -> Figure:
     groups = by_dataset(results)
-    groups = [group for group in groups if len(group) >= _FEWEST_MODELS] or groups
+    wanted = set(view.chosen or view.own)
+    groups = [
+        group
+        for group in groups
+        if len(group) >= _FEWEST_MODELS or any(result.model in wanted for result in group)
+    ] or groups
     figure, axes = panels(len(groups), columns=1, row_height=2.1)
     for panel, group in zip(axes, groups, strict=True):
-        _draw(panel, on_common_images(group, "attacked"))
+        _draw(panel, on_common_images(group, "attacked"), view)
     legend_below(figure, columns=3)
     return figure
 
 
-def _draw(panel: Axes, group: list[Result]) -> None:
-    rows, colours = [accuracy_row(result) for result in group], featured(group)
+def _draw(panel: Axes, group: list[Result], view: ModelsView) -> None:
+    rows, colours = [accuracy_row(result) for result in group], featured(group, view)
     trivial, threat = rows[0]["trivial"], threat_name(group[0].norm, group[0].eps)
     panel.set(
         title=f"{plain(group[0].dataset_label)}, {threat}, {rows[0]['n']:,} images",
@@ -58,4 +63,4 @@ def _draw(panel: Axes, group: list[Result]) -> None:
         proven = f" ({row['certified']:.0f}% proven)" if row.get("certified", 0) >= 1 else ""
         labels.append((x, y, row["label"] + proven, colour))
     if labels:
-        label_beside(panel, labels)
+        name_points(panel, labels, view.style)

@@ -38,7 +38,7 @@ def draw(curves: Path) -> Plot:
 def plot_gaussian_regions(curves: pd.DataFrame) -> Figure:
     """Use the printed axes, unless the mean is fixed: its errors can underflow a log scale."""
     printed = "tilt" not in curves
-    figure, grid = panels(3, columns=2, row_height=2.8)
+    figure, (*grid, key) = panels(4, columns=2, row_height=2.8)
     by_eigenvector = curves.groupby("eigenvector", sort=False)
     for axes, (eigenvector, panel) in zip(grid, by_eigenvector, strict=True):
         by_scale = panel.groupby("scale")
@@ -58,9 +58,10 @@ def plot_gaussian_regions(curves: pd.DataFrame) -> Figure:
             show_unit_square(axes)
         axes.set_title(rf"$\mu \approx$ {eigenvector} eigenvector")
         if axes is not grid[-1]:
-            axes.legend(handles=axes.patches, loc="lower right", fontsize=6.5)
-    # The last panel has no empty corner, but an empty cell beside it.
+            axes.legend(handles=axes.patches, loc="lower right", fontsize=6.5).set_in_layout(False)
+    # The last panel has no empty corner, so its legend gets a cell of its own.
     last = grid[-1]
     handles = [*last.patches, *last.lines[:3]]
-    last.legend(handles=handles, loc="center left", bbox_to_anchor=(1.15, 0.5)).set_in_layout(False)
+    key.legend(handles=handles, loc="center right").set_in_layout(False)
+    key.set_axis_off()
     return figure

@@ -11,12 +11,11 @@ from matplotlib.ticker import MaxNLocator
 from scipy.special import log_expit
 
 from advsimple.reporting.figures.error_plane import (
-    add_legend,
     label_errors,
     series_colour,
     show_unit_square,
 )
-from advsimple.reporting.style import Plot, new_figure
+from advsimple.reporting.style import Plot, legend_below, new_figure
 from advsimple.storage.frames import read_frame
 
 _NOTE = (
@@ -53,7 +52,7 @@ def plot_fixed_sar(curves: pd.DataFrame) -> Figure:
         axes.axhline(half, color="0.4", linewidth=0.6, zorder=1)
         axes.axvline(half, color="0.4", linewidth=0.6, zorder=1)
         axes.plot(half, half, "*", color="black", markersize=7, label="Constant classifier")
-    add_legend(linear, columns=3)
+    legend_below(figure, columns=3)
     return figure
 
 
@@ -67,7 +66,7 @@ def plot_fixed_difference(curves: pd.DataFrame) -> Figure:
         axes.axhline(level, color="black", linestyle=":", linewidth=0.8, label="Least robust error")
     # Whole decades, so that the axis has at least two labelled ticks.
     log.set_ylim(bottom=np.floor(levels[1]) - 0.05)
-    add_legend(linear, columns=3)
+    legend_below(figure, columns=3)
     return figure
 
 

@@ -1,19 +1,17 @@
 """Figure 2.3.1: what randomized classifiers achieve on the two-bit data, one panel per p."""
 
-import math
 from pathlib import Path
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from advsimple.reporting.figures.error_plane import (
-    add_legend,
     draw_frontier,
     draw_region,
     series_colour,
     show_unit_square,
 )
-from advsimple.reporting.style import Plot, new_figure
+from advsimple.reporting.style import Plot, legend_below, panels
 from advsimple.storage.frames import read_frame
 
 _MOST_COLUMNS = 3
@@ -33,17 +31,13 @@ def draw(curves: Path) -> Plot:
 
 
 def plot_toy_regions(curves: pd.DataFrame) -> Figure:
-    panels = curves.groupby("p")
-    rows, columns = math.ceil(len(panels) / _MOST_COLUMNS), min(len(panels), _MOST_COLUMNS)
-    figure, grid = new_figure(
-        rows, columns, height=(2.2 if columns == _MOST_COLUMNS else 3) * rows + 0.3
-    )
-    for axes, (p, panel) in zip(grid.flat, panels, strict=False):
+    by_noise = curves.groupby("p")
+    height = 2.2 if len(by_noise) >= _MOST_COLUMNS else 3
+    figure, grid = panels(len(by_noise), columns=_MOST_COLUMNS, row_height=height)
+    for axes, (p, panel) in zip(grid, by_noise, strict=True):
         draw_region(axes, panel, series_colour(0), "Achievable region")
         draw_frontier(axes, panel)
         show_unit_square(axes)
         axes.set(title=f"$p$ = {p:g}", box_aspect=1)
-    for unused in grid.flat[len(panels) :]:
-        unused.remove()
-    add_legend(grid[0, 0], columns=4)
+    legend_below(figure, columns=4)
     return figure
