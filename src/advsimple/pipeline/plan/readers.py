@@ -99,7 +99,7 @@ def model_row(jobs: Measurements, model: Model) -> views.ModelRow:
 
 
 def is_standard_mnist(entry: DatasetEntry) -> bool:
-    return entry.source == "mnist" and bool(entry.classes) and entry.norm == "l2"
+    return (entry.source, entry.classes, entry.norm, entry.resize) == ("mnist", "all", "l2", None)
 
 
 def records(jobs: Measurements) -> TargetInputs:

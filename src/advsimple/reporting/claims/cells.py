@@ -31,10 +31,10 @@ def table_4_2_claims(measured: Measured) -> Iterator[Claim]:
             continue
         dataset, entry = row["dataset"], view.datasets[row["dataset"]]
         repeatable = view.original_models.get(f"{dataset}/{row['model']}")
-        obstacles = data_obstacles(dataset, entry)
+        obstacles = data_obstacles(entry)
         if repeatable is None:
             obstacles.append("Another model than the thesis's, or fewer images.")
-        for cell, more in (("natural", []), ("robust", radius_obstacles(dataset, entry))):
+        for cell, more in (("natural", []), ("robust", radius_obstacles(entry))):
             key, thesis = f"replicated_{cell}", row[f"thesis_{cell}"]
             name, ours = f"Table 4.2: {row['model']}, {cell}", f"{row[key]:.2f}"
             low, high, doubts = row[key] - _EXACT, row[key] + _EXACT, []
@@ -71,9 +71,8 @@ def table_5_1_claims(measured: Measured) -> Iterator[Claim]:
 
 
 def retraining_obstacles(row: Row, entry: DatasetEntry) -> list[str]:
-    obstacles = (
-        [] if entry.source == "cifar10" and not entry.negative else [f"Other data: {entry.label}."]
-    )
+    same_data = entry.source == "cifar10" and not (entry.negative or entry.resize)
+    obstacles = [] if same_data else [f"Other data: {entry.label}."]
     same_threat = row["norm"] == "linf" and abs(255 * row["eps"] - 8) < 1e-3
     return obstacles if same_threat else [*obstacles, "Another threat model."]
 

@@ -73,8 +73,8 @@ CONJECTURE = Finding(
 def kernel_claims(measured: Measured) -> Iterator[Claim]:
     for margins in measured.margins:
         dataset, entry = margins.dataset, measured.view.datasets[margins.dataset]
-        other_data = data_obstacles(dataset, entry)
-        obstacles = other_data + radius_obstacles(dataset, entry)
+        other_data = data_obstacles(entry)
+        obstacles = other_data + radius_obstacles(entry)
         robust = measured.rows("robust_kernels", dataset)
         yield alike(dataset, measured.rows("table_4_2", dataset), obstacles)
         yield from margin_claims(margins, other_data)
