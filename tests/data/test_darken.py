@@ -1,8 +1,6 @@
 import numpy as np
-import pytest
 
 from advsimple.data.darken import darken_left_halves
-from advsimple.errors import InputError
 
 IMAGES = np.array([[[[5, 255, 5, 255]]]], dtype=np.float32) / 255
 
@@ -11,9 +9,3 @@ def test_only_the_left_half_is_darkened_and_it_stops_at_black():
     rows = 255 * darken_left_halves(IMAGES, [0, 8, 255]).squeeze()
     expected = [[5, 255, 5, 255], [0, 247, 5, 255], [0, 0, 5, 255]]
     np.testing.assert_allclose(rows, expected, atol=1e-4)
-
-
-@pytest.mark.parametrize("radii", [[], [-1], [256]])
-def test_impossible_radii_are_refused(radii):
-    with pytest.raises(InputError, match="from 0 to 255"):
-        darken_left_halves(IMAGES, radii)

@@ -59,9 +59,9 @@ def test_sharded_weights_are_complete_only_with_every_shard(mock):
     mock.serve("config.json", "1.safetensors", "2.safetensors")
     index = {"weight_map": {"a": "1.safetensors", "b": "2.safetensors"}}
     (mock.repository / "model.safetensors.index.json").write_text(json.dumps(index))
-    hub.fetch_weights("owner/model")
+    hub.fetch_weights("owner/model", "timm")
     (mock.cache / "2.safetensors").unlink()
-    hub.fetch_weights("owner/model")
+    hub.fetch_weights("owner/model", "timm")
     assert mock.downloaded[-3:] == ["1.safetensors", "2.safetensors", "2.safetensors"]
 
 
@@ -84,15 +84,16 @@ def test_the_wrong_kind_of_model_is_refused_before_its_weights_arrive(mock):
 def test_finding_never_downloads(mock):
     mock.serve("model.safetensors")
     with pytest.raises(InputError, match="hf download owner/model"):
-        hub.find_weights("owner/model")
+        hub.find_weights("owner/model", "timm")
     assert not mock.downloaded
 
 
 def test_a_failed_download_names_the_model_and_the_remedy(mock):
     with pytest.raises(InputError, match=r"owner/model .*\(403 Forbidden\).*--local-dir"):
-        hub.fetch_weights("owner/model")
+        hub.fetch_weights("owner/model", "timm")
 
 
 def test_a_folder_needs_no_hub(mock, tmp_path):
     (tmp_path / "model.safetensors").touch()
-    assert hub.fetch_weights(str(tmp_path)) == tmp_path / "model.safetensors"
+    (tmp_path / "config.json").write_text(TIMM_CONFIG)
+    assert hub.fetch_weights(str(tmp_path), "timm") == tmp_path / "model.safetensors"

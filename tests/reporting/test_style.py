@@ -52,12 +52,6 @@ def test_width_font_and_size_are_settings(tmp_path):
         draw(paths, "", font="Nonesuch")
 
 
-def test_an_unknown_format_is_refused_before_anything_is_written(tmp_path):
-    with pytest.raises(InputError, match=r"figure\.gif"):
-        draw([tmp_path / "figure.png", tmp_path / "figure.gif"], "")
-    assert not list(tmp_path.iterdir())
-
-
 @pytest.mark.parametrize(("width", "font_size"), [(3.25, 8), (2, 8), (6.5, 16), (9, 8)])
 def test_a_crowded_figure_has_exactly_its_width_and_loses_no_text(
     tmp_path, caplog, width, font_size

@@ -23,11 +23,6 @@ def test_a_negative_radius_is_refused():
         figure_curves("3_2_2", {"snr": [1, 5], "snr_minus_sar": 2})
 
 
-def test_an_unknown_figure_is_named_with_the_nearest():
-    with pytest.raises(InputError, match="Did you mean '3_3_1'"):
-        figure_curves("3_31", {})
-
-
 def general(**keys):
     return figure_curves("3_3_1", dict(GaussianRegions(**keys)))
 

@@ -109,21 +109,16 @@ def plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def save_figure(figure: Figure, paths: Iterable[str | Path], note: str, style: Style) -> None:
+def save_figure(figure: Figure, paths: Iterable[Path], note: str, style: Style) -> None:
     """Write `figure` to each .pdf or .png path, with `note` in the file's metadata."""
-    formats = {Path(path): Path(path).suffix.removeprefix(".") for path in paths}
     # A creation date would make two runs differ.
     metadata = {"pdf": {"Subject": note, "CreationDate": None}, "png": {"Description": note}}
-    for path, file_format in formats.items():
-        if file_format not in metadata:
-            raise InputError(f"Cannot write a figure to {path}: its name must end in .pdf or .png.")
     _restyle(figure, style)
     page = lay_out(figure)
-    for path, file_format in formats.items():
+    for path in paths:
+        kind = path.suffix.removeprefix(".")
         with atomic_path(path) as scratch:
-            figure.savefig(
-                scratch, format=file_format, bbox_inches=page, metadata=metadata[file_format]
-            )
+            figure.savefig(scratch, format=kind, bbox_inches=page, metadata=metadata[kind])
 
 
 def _restyle(figure: Figure, style: Style) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import log_ndtr
 
-from advsimple.errors import InputError, nearest
+from advsimple.errors import InputError
 from advsimple.theory.arguments import Array
 from advsimple.theory.gaussian import (
     EIGENVECTORS,
@@ -35,10 +35,6 @@ def figure_curves(figure: str, values: dict[str, Any]) -> list[Curve]:
         "3_2_2": _fixed_difference,
         "3_3_1": _general_covariance,
     }
-    if figure not in makers:
-        raise InputError(
-            f"There is no theory figure {figure!r}. Did you mean {nearest(figure, makers)!r}?"
-        )
     return list(makers[figure](**values))
 
 

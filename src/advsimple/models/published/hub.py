@@ -14,11 +14,8 @@ _SETTINGS_FILES = ["*.json", "*.txt", "*.model"]
 _WEIGHTS_FILES = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
 
 
-def find_weights(name: str, classifier: str | None = None) -> Path:
-    """Return the model's weights file, or the index of its shards. Uses no network.
-
-    With `classifier`, also refuse a model of another kind.
-    """
+def find_weights(name: str, classifier: str) -> Path:
+    """Return the model's weights file, or the index of its shards. Uses no network."""
     folder = _folder(name)
     weights = None if folder is None else _weights_in(folder)
     if weights is None:
@@ -30,7 +27,7 @@ def find_weights(name: str, classifier: str | None = None) -> Path:
     return weights
 
 
-def fetch_weights(name: str, classifier: str | None = None) -> Path:
+def fetch_weights(name: str, classifier: str) -> Path:
     """Like `find_weights`, but first download whatever the cache lacks of a Hub model."""
     if not Path(name).expanduser().is_dir():
         folder = _folder(name)
@@ -43,9 +40,7 @@ def fetch_weights(name: str, classifier: str | None = None) -> Path:
     return find_weights(name, classifier)
 
 
-def _check_kind(name: str, folder: Path, classifier: str | None) -> None:
-    if classifier is None:
-        return
+def _check_kind(name: str, folder: Path, classifier: str) -> None:
     try:
         config = json.loads((folder / "config.json").read_bytes())
     except (OSError, ValueError) as error:
@@ -66,7 +61,7 @@ def damaged_model(name: str, folder: Path, error: Exception) -> InputError:
     )
 
 
-def _is_complete(folder: Path, classifier: str | None) -> bool:
+def _is_complete(folder: Path, classifier: str) -> bool:
     if _weights_in(folder) is None or not (folder / "config.json").is_file():
         return False
     try:

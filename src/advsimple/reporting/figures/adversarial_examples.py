@@ -4,7 +4,6 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from advsimple.pipeline.config.views import DatasetView
 from advsimple.reporting.figures.pixels import image_grid
@@ -28,15 +27,10 @@ def draw(options: DatasetView, examples: Path) -> Plot:
         f"{settings['eps']:g}. A frame marks an image that kept its label."
     )
     labels = [options.models[name] for name in header["models"]]
-    return Plot(plot_adversarial_examples(arrays, labels), note)
-
-
-def plot_adversarial_examples(arrays: dict[str, np.ndarray], labels: list[str]) -> Figure:
-    """Shapes: clean (N, C, H, W), adversarial (M, N, C, H, W), withstood (M, N)."""
     images = np.concatenate([arrays["clean"][None], arrays["adversarial"]])
     names = [plain(textwrap.fill(label, _LABEL_COLUMNS)) for label in ("Clean", *labels)]
     figure, axes = image_grid(images, names)
     figure.suptitle("Clean test images, and each model's adversarial examples")
     for panel, withstood in zip(axes[1:].flat, arrays["withstood"].flat, strict=True):
         panel.spines[:].set(visible=withstood, color=COLOURS[3], linewidth=2.5)
-    return figure
+    return Plot(figure, note)

@@ -2,9 +2,6 @@
 
 from pathlib import Path
 
-import pandas as pd
-from matplotlib.figure import Figure
-
 from advsimple.reporting.figures.error_plane import (
     draw_frontier,
     draw_region,
@@ -32,14 +29,10 @@ def draw(curves: Path) -> Plot:
         "Exact, for two Gaussians in {dimension} dimensions, over all unbiased linear classifiers. "
         "Condition number {condition:g}; L2 radius {eps:g}; " + mean + "."
     )
-    return Plot(plot_gaussian_regions(frame), note.format_map(frame.iloc[0]))
-
-
-def plot_gaussian_regions(curves: pd.DataFrame) -> Figure:
-    """Use the printed axes, unless the mean is fixed: its errors can underflow a log scale."""
-    printed = "tilt" not in curves
+    # The errors of a fixed mean can underflow the printed log scales.
+    printed = "tilt" not in frame
     figure, (*grid, key) = panels(4, columns=2, row_height=2.8)
-    by_eigenvector = curves.groupby("eigenvector", sort=False)
+    by_eigenvector = frame.groupby("eigenvector", sort=False)
     for axes, (eigenvector, panel) in zip(grid, by_eigenvector, strict=True):
         by_scale = panel.groupby("scale")
         for index, (scale, problem) in enumerate(by_scale):
@@ -64,4 +57,4 @@ def plot_gaussian_regions(curves: pd.DataFrame) -> Figure:
     handles = [*last.patches, *last.lines[:3]]
     key.legend(handles=handles, loc="center right").set_in_layout(False)
     key.set_axis_off()
-    return figure
+    return Plot(figure, note.format_map(frame.iloc[0]))

@@ -31,7 +31,16 @@ def draw_fixed_sar(curves: Path) -> Plot:
     Robust against natural error for unbiased linear classifiers, as the signal-to-noise ratio
     changes.
     """
-    return Plot(plot_fixed_sar(read_frame(curves)[0]), _NOTE)
+    # The curves coincide, so the shorter ones are drawn on top.
+    falling = read_frame(curves)[0].sort_values("snr", ascending=False, kind="stable")
+    figure, (linear, logit) = _two_panels(falling, lambda log_odds: log_odds, _odds_label)
+    logit.set_title("Logit scale")
+    for axes, half in ((linear, 0.5), (logit, 0)):
+        axes.axhline(half, color="0.4", linewidth=0.6, zorder=1)
+        axes.axvline(half, color="0.4", linewidth=0.6, zorder=1)
+        axes.plot(half, half, "*", color="black", markersize=7, label="Constant classifier")
+    legend_below(figure, columns=3)
+    return Plot(figure, _NOTE)
 
 
 def draw_fixed_difference(curves: Path) -> Plot:
@@ -40,34 +49,17 @@ def draw_fixed_difference(curves: Path) -> Plot:
     The least robust error is the same on each curve. At high SNR, a tiny natural error says little
     about robust error.
     """
-    return Plot(plot_fixed_difference(read_frame(curves)[0]), _NOTE)
-
-
-def plot_fixed_sar(curves: pd.DataFrame) -> Figure:
-    """Figure 3.2.1. The curves coincide, so the shorter ones are drawn on top."""
-    falling = curves.sort_values("snr", ascending=False, kind="stable")
-    figure, (linear, logit) = _two_panels(falling, lambda log_odds: log_odds, _odds_label)
-    logit.set_title("Logit scale")
-    for axes, half in ((linear, 0.5), (logit, 0)):
-        axes.axhline(half, color="0.4", linewidth=0.6, zorder=1)
-        axes.axvline(half, color="0.4", linewidth=0.6, zorder=1)
-        axes.plot(half, half, "*", color="black", markersize=7, label="Constant classifier")
-    legend_below(figure, columns=3)
-    return figure
-
-
-def plot_fixed_difference(curves: pd.DataFrame) -> Figure:
-    """Figure 3.2.2."""
-    figure, (linear, log) = _two_panels(curves, log_expit, _power_label)
+    frame, _ = read_frame(curves)
+    figure, (linear, log) = _two_panels(frame, log_expit, _power_label)
     log.set_title("Log scale")
-    best = curves.loc[curves["robust_log_odds"] == curves["robust_log_odds"].min()].iloc[0]
+    best = frame.loc[frame["robust_log_odds"] == frame["robust_log_odds"].min()].iloc[0]
     levels = best["robust"], log_expit(best["robust_log_odds"]) / np.log(10)
     for axes, level in zip((linear, log), levels, strict=True):
         axes.axhline(level, color="black", linestyle=":", linewidth=0.8, label="Least robust error")
     # Whole decades, so that the axis has at least two labelled ticks.
     log.set_ylim(bottom=np.floor(levels[1]) - 0.05)
     legend_below(figure, columns=3)
-    return figure
+    return Plot(figure, _NOTE)
 
 
 def _two_panels(

@@ -4,10 +4,9 @@ import math
 from pathlib import Path
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from advsimple.pipeline.config.views import RetrainingView
-from advsimple.reporting.retraining import Retrained, describe_retraining, read_retraining
+from advsimple.reporting.retraining import describe_retraining, read_retraining
 from advsimple.reporting.style import Plot, legend_below, new_figure
 
 _CURVES = (
@@ -24,10 +23,6 @@ def draw(options: RetrainingView, histories: dict[str, list[Path]]) -> Plot:
     Each panel is a row of Table 5.1.
     """
     rows = read_retraining(options, histories)
-    return Plot(plot_retraining(rows), describe_retraining(rows, options.dataset_label))
-
-
-def plot_retraining(rows: list[Retrained]) -> Figure:
     figure, (axes, below) = new_figure(
         2, len(rows), height=3.8, sharex="col", sharey="row", height_ratios=(2, 1)
     )
@@ -53,4 +48,4 @@ def plot_retraining(rows: list[Retrained]) -> Figure:
     axes[0].set_ylabel("Accuracy (%)")
     below[0].set_ylabel("Training loss")
     legend_below(figure, columns=3)
-    return figure
+    return Plot(figure, describe_retraining(rows, options.dataset_label))

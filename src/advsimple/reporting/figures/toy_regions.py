@@ -2,9 +2,6 @@
 
 from pathlib import Path
 
-import pandas as pd
-from matplotlib.figure import Figure
-
 from advsimple.reporting.figures.error_plane import (
     draw_frontier,
     draw_region,
@@ -27,11 +24,7 @@ def draw(curves: Path) -> Plot:
         "Exact, for the two bits of section 2.3, over all randomized classifiers; the adversary "
         "does not see their coin flips."
     )
-    return Plot(plot_toy_regions(read_frame(curves)[0]), note)
-
-
-def plot_toy_regions(curves: pd.DataFrame) -> Figure:
-    by_noise = curves.groupby("p")
+    by_noise = read_frame(curves)[0].groupby("p")
     height = 2.2 if len(by_noise) >= _MOST_COLUMNS else 3
     figure, grid = panels(len(by_noise), columns=_MOST_COLUMNS, row_height=height)
     for axes, (p, panel) in zip(grid, by_noise, strict=True):
@@ -40,4 +33,4 @@ def plot_toy_regions(curves: pd.DataFrame) -> Figure:
         show_unit_square(axes)
         axes.set(title=f"$p$ = {p:g}", box_aspect=1)
     legend_below(figure, columns=4)
-    return figure
+    return Plot(figure, note)
