@@ -94,7 +94,8 @@ class _LocalProblem:
         start = row_products(x, self.frequencies, steep.phases.to(x))
         self.start = _wrap(start + math.pi * (y[:, None] * amplitudes > 0))
         # A pixel on a face of the box follows half of all pushes.
-        self.freedom = 1 - 0.5 * ((x <= 0) | (x >= 1)).to(x) * threat.box
+        low, high = threat.box.bounds(x) if threat.box else (-math.inf, math.inf)
+        self.freedom = 1 - 0.5 * ((x <= low) | (x >= high)).to(x)
         # How far a unit push turns its own ripple.
         self.give = row_products(self.freedom, self.frequencies.square())
         self.push, self.slope = torch.zeros_like(self.start), torch.zeros_like(x)

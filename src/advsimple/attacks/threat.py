@@ -1,16 +1,15 @@
-"""Threat models: an L2 or L-infinity ball, cut by the pixel box. Points are rows, (N, d)."""
+"""Threat models: an L2 or L-infinity ball, cut by a box. Points are rows, (N, d)."""
 
 import math
-from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from advsimple.errors import InputError
+from advsimple.arguments import as_box, as_norm
 from advsimple.runtime.block_sizes import sizes_for
 
-NORMS = ("l2", "linf")
 _MOST_FILL_ROUNDS = 60
 # In units of the last place, as measured on kernel sums over thousands of support vectors.
 _ROUNDING_ERRORS = 32
@@ -61,14 +60,11 @@ def unit_scale(vectors: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
     return (vectors / torch.where(scale > 0, scale, 1)).to(dtype), scale
 
 
-@dataclass(frozen=True)
 class Threat:
-    norm: str = "l2"
-    box: bool = True
+    """`norm` and `box` come in any form that `as_norm` and `as_box` read."""
 
-    def __post_init__(self) -> None:
-        if self.norm not in NORMS:
-            raise InputError(f"norm must be 'l2' or 'linf', not {self.norm!r}")
+    def __init__(self, norm: Any = "l2", box: Any = True) -> None:
+        self.norm, self.box = as_norm(norm), as_box(box)
 
     def size(self, change: Tensor) -> Tensor:
         return change.norm(dim=-1) if self.norm == "l2" else change.abs().amax(-1)
@@ -79,18 +75,24 @@ class Threat:
         return pixel * math.sqrt(x.shape[-1]) if self.norm == "l2" else pixel
 
     def span(self, x: Tensor) -> float:
-        """Return the scale of a pixel: the box's side, or without a box the spread of `x`."""
-        return 1.0 if self.box else float(x.std(correction=0)) or 1.0
+        """Return the scale of a pixel: the box's mean side, or without a box the spread of `x`."""
+        if self.box is None:
+            return float(x.std(correction=0)) or 1.0
+        return 1.0 if self.box.is_unit else float(self.box.sides(x).mean())
 
     def clip(self, x: Tensor) -> Tensor:
-        return x.clamp(0, 1) if self.box else x
+        return x.clamp(*self.box.bounds(x)) if self.box else x
 
     def room(self, x: Tensor, direction: Tensor) -> Tensor:
         """Return how far each pixel can move along `direction`; zero where that is zero."""
         sign = direction.sign()
         if not self.box:
             return sign.abs_().mul_(1e9)
-        return sign.abs().mul_(0.5).addcmul_(sign, 0.5 - x).clamp_(min=0)
+        if self.box.is_unit:
+            return sign.abs().mul_(0.5).addcmul_(sign, 0.5 - x).clamp_(min=0)
+        # The shorter form above would lose the digits of `x` in a very wide box.
+        low, high = self.box.bounds(x)
+        return torch.maximum(sign * (high - x), sign * (low - x)).clamp_(min=0)
 
     def unit_step(self, x: Tensor, direction: Tensor) -> Tensor:
         """Return the steepest step of size 1 along `direction` that the box does not block."""
