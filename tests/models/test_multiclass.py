@@ -59,8 +59,12 @@ def test_the_surrogate_of_positive_sums_is_their_log():
 @pytest.mark.parametrize("rule", [OneVsRest, OneVsOne])
 def test_the_surrogate_keeps_the_winner_and_the_log_odds_of_its_pairs(rule):
     model = rule([random_kernel_model(RBF(0.2), 4, seed=s, bias=s * 1e-4) for s in range(3)])
-    winner, _, lead = model.top_two(X)
-    scores, outright = model.surrogate_scores(X), (lead > 0).nonzero()[:, 0].tolist()
+    winner, scores = model(X).argmax(1), model.surrogate_scores(X)
+    outright = [
+        row
+        for row, first in enumerate(winner.tolist())
+        if all(model.difference(first, (first + step) % 3)(X[row, None]) > 0 for step in (1, 2))
+    ]
     assert torch.equal(scores.argmax(1), winner) and outright
     for row in outright:
         rival = (int(winner[row]) + 1) % 3

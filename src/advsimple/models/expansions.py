@@ -1,14 +1,14 @@
 """Basis expansions with several outputs: binary classifiers that share their terms."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from advsimple.errors import InputError
-from advsimple.kernels.base import TILE_ROWS, Kernel, tiles
+from advsimple.kernels.base import TILE_ROWS, Basis, Kernel, tiles
 from advsimple.kernels.radial import RBF, Laplace
 from advsimple.kernels.registry import build_kernel
 from advsimple.models.base import AnalyticClassifier, Storable
@@ -35,16 +35,26 @@ class Expansion(Storable):
         """Return float64 scores (N, P). Products with the points are in the points' dtype."""
         if radial := self.radial_terms(points):
             return radial.scores()
-        return self._terms(points).double() @ self.coefficients.double() + self.bias
+        return self.product(self._terms(points).double(), self.coefficients.double()) + self.bias
+
+    def product(self, terms: Tensor, coefficients: Tensor) -> Tensor:
+        """Weigh `terms` (N, M) by the coefficients or any function of them, giving (N, P)."""
+        return terms @ coefficients
+
+    def columns(self, members: Tensor) -> Tensor:
+        """Return the coefficients of these members, (M, *members.shape)."""
+        return self.coefficients[:, members].double()
 
     def radial_terms(self, points: Tensor) -> RadialTerms | None:
         """Return the terms at `points`, if they are those of a radial kernel."""
         return None
 
-    def combination(self, weights: Tensor) -> AnalyticClassifier:
-        """Return the binary model that weighs the members' scores by `weights`, (P,)."""
-        coefficients = self.coefficients.double() @ weights.double()
-        bias = self.bias.double() @ weights.double()
+    def combination(self, weights: Tensor, members: Tensor | None = None) -> AnalyticClassifier:
+        """Return the binary model that weighs the scores of `members`, by default all."""
+        if members is None:
+            members = torch.arange(len(self.bias), device=self.bias.device)
+        weights = weights.to(self.bias.device, torch.float64)
+        coefficients, bias = self.columns(members) @ weights, self.bias[members].double() @ weights
         if not coefficients.any():
             return LinearClassifier(coefficients.new_zeros(self.pixels), bias)
         return self._binary(coefficients, bias)
@@ -121,11 +131,17 @@ class KernelExpansion(Expansion):
     def basis(self, dtype: torch.dtype) -> Any:
         return self._derive(dtype, lambda: self.kernel.basis(self.centres.to(dtype)))
 
-    def gram(self) -> Tensor:
-        """Return the products of the members' w in the kernel's Hilbert space, (P, P)."""
-        basis, alpha = self.basis(torch.float64), self.coefficients.double()
+    def squared_norms(self, basis: Basis) -> Callable[[Tensor, Tensor], Tensor]:
+        """Return |w|^2 of combinations, as a function of their weights and members, both (J, C).
+
+        The norm is that of the kernel of `basis`, which lies on these centres.
+        """
+        alpha = self.coefficients.double()
         blocks = tiles(0, len(alpha), TILE_ROWS)
-        return alpha.T @ torch.cat([basis.values(basis.points[rows]) @ alpha for rows in blocks])
+        gram = alpha.T @ torch.cat([basis.values(basis.points[rows]) @ alpha for rows in blocks])
+        return lambda weights, members: torch.einsum(
+            "ja,jab,jb->j", weights, gram[members[:, :, None], members[:, None]], weights
+        )
 
     @property
     def positive(self) -> bool:
@@ -137,7 +153,7 @@ class KernelExpansion(Expansion):
         if not self.kernel.is_exactly(RBF, Laplace):
             return None
         weights = self.coefficients.double(), self.bias.double()
-        return RadialTerms(self.basis(points.dtype), *weights, points)
+        return RadialTerms(self.basis(points.dtype), *weights, points, self.product)
 
     def _terms(self, points: Tensor) -> Tensor:
         return self.basis(points.dtype).values(points)
@@ -146,8 +162,69 @@ class KernelExpansion(Expansion):
         return KernelClassifier(self.kernel, self.centres, coefficients, bias)
 
 
+class PairwiseExpansion(KernelExpansion):
+    """A member for each pair of K classes, in libsvm's layout, which is K / 2 times smaller.
+
+    The centres are sorted by class, and class k has `counts[k]` of them. Each has a coefficient
+    against every other class, so `coefficients` is (M, K - 1).
+    """
+
+    kind = "pairwise"
+    counts: Tensor
+
+    def __init__(
+        self, kernel: Kernel, centres: Tensor, coefficients: Tensor, bias: Tensor, counts: Any
+    ) -> None:
+        super().__init__(kernel, centres, coefficients, bias)
+        owners = torch.repeat_interleave(torch.as_tensor(counts, device=bias.device).long())
+        self.register_buffer("counts", owners[coefficients.any(1)].bincount(minlength=len(counts)))
+
+    def product(self, terms: Tensor, coefficients: Tensor) -> Tensor:
+        counts = self._layout()[0]
+        blocks = zip(terms.split(counts, 1), coefficients.split(counts), strict=True)
+        return self._by_pair(torch.stack([left @ right for left, right in blocks], 1))
+
+    def columns(self, members: Tensor) -> Tensor:
+        _, owners, pairs = self._layout()
+        first, second = pairs[:, members]
+        owners, alpha = owners.view(-1, *[1] * members.ndim), self.coefficients.double()
+        return alpha[:, second - 1] * (owners == first) + alpha[:, first] * (owners == second)
+
+    def squared_norms(self, basis: Basis) -> Callable[[Tensor, Tensor], Tensor]:
+        counts, owners, _ = self._layout()
+        alpha, classes = self.coefficients.double(), torch.arange(len(counts), device=owners.device)
+        halves, start = alpha.new_zeros(len(counts), len(counts) - 1), 0
+        for label, count in enumerate(counts):
+            own, start = slice(start, start + count), start + count
+            against = alpha.gather(1, (label - (label >= owners).long()).clamp(min=0)[:, None])
+            for rows in tiles(own.start, own.stop, TILE_ROWS):
+                values = basis.values(basis.points[rows]).T
+                across = values.new_zeros(len(counts), values.shape[1])
+                across.index_add_(0, owners, values * against)
+                scores = values[own].T @ alpha[own] + across[classes != label].T
+                halves[label] += (alpha[rows] * scores).sum(0)
+        squares = self._by_pair(halves)
+        return lambda weights, members: (weights.square() * squares[members]).sum(1)
+
+    def _by_pair(self, sums: Tensor) -> Tensor:
+        """Add each pair's two entries of (..., K, K - 1), giving (..., P)."""
+        first, second = self._layout()[2]
+        return sums[..., first, second - 1] + sums[..., second, first]
+
+    def _layout(self) -> tuple[list[int], Tensor, Tensor]:
+        """Return the counts, each centre's class (M,), and each member's classes (2, P)."""
+
+        def layout() -> tuple[list[int], Tensor, Tensor]:
+            classes = len(self.counts)
+            pairs = torch.triu_indices(classes, classes, 1, device=self.counts.device)
+            return self.counts.tolist(), torch.repeat_interleave(self.counts), pairs
+
+        return self._derive("layout", layout)
+
+
 EXPANSIONS: dict[str, type[Expansion]] = {
-    kind.kind: kind for kind in (LinearExpansion, FeatureExpansion, KernelExpansion)
+    kind.kind: kind
+    for kind in (LinearExpansion, FeatureExpansion, KernelExpansion, PairwiseExpansion)
 }
 
 

@@ -49,15 +49,45 @@ class Multiclass(ClosedForm):
 
     def difference(self, first: int, second: int) -> AnalyticClassifier:
         """Return the binary model that is positive where class `first` beats class `second`."""
-        return self.expansion.combination(self.member_weights(first, second))
+        pair = torch.tensor([[first], [second]], device=self.expansion.bias.device)
+        weights, members = self.members_of(*pair)
+        return self.expansion.combination(weights[0], members[0])
 
-    def member_weights(self, first: int, second: int) -> Tensor:
-        """Return the weights, 0, 1 or -1, with which the members make up that difference."""
+    def members_of(self, first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the weights, 1 or -1, and the members that make up differences, both (..., C)."""
         raise NotImplementedError
 
-    def _table(self, members: Tensor) -> Tensor:
-        """Turn the members' scores into every class's difference from every other, (N, K, K)."""
-        raise NotImplementedError
+    def comparisons(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return comparisons of two classes that settle each prediction for as long as all hold.
+
+        Each is a row of `x`, a class that wins there and one that loses, (T, 3), with its margin
+        (T,). The mask (N,) is false for a tie that no comparisons settle.
+        """
+        parts, start = [], 0
+        for points in self._tiles(x):
+            members = self.expansion(points)
+            triples, settled = self._deciding(members, self._rule(members).argmax(1))
+            row, first, second = triples.T
+            weights, index = self.members_of(first, second)
+            margins = (members[row[:, None], index] * weights).sum(1)
+            triples[:, 0] += start
+            parts.append((triples, margins, settled))
+            start += len(points)
+        triples, margins, settled = (torch.cat(part) for part in zip(*parts, strict=True))
+        return triples, margins, settled
+
+    def _deciding(self, members: Tensor, winner: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the first and last results of `comparisons`, from the members' scores."""
+        margins = self._margins(members, winner)
+        row, rival = torch.ones_like(margins).scatter(1, winner[:, None], 0).nonzero().T
+        return torch.stack([row, winner[row], rival], 1), (margins > 0).all(1)
+
+    def _margins(self, members: Tensor, winner: Tensor) -> Tensor:
+        """Return the winner's difference from each class, (N, K); infinite from itself."""
+        classes = torch.arange(self.classes, device=winner.device)
+        weights, index = self.members_of(*torch.broadcast_tensors(winner[:, None], classes))
+        margins = (members.gather(1, index.flatten(1)).view_as(index) * weights).sum(2)
+        return margins.scatter(1, winner[:, None], torch.inf)
 
     def _rule(self, members: Tensor) -> Tensor:
         """Turn the members' scores into the classes'."""
@@ -67,14 +97,8 @@ class Multiclass(ClosedForm):
         """Score the winner 0, and each other class by the log-odds of a pair that it loses."""
         raise NotImplementedError
 
-    def top_two(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the winner, the runner-up, and the winner's narrowest lead over any class."""
-        members = self._members(x)
-        winner, runner_up = self._rule(members).topk(2).indices.T
-        return winner, runner_up, self._narrowest(members).gather(1, winner[:, None])[:, 0]
-
     def fast_scores(self, x: Tensor) -> Tensor:
-        return self._rule(self._members(x))
+        return torch.cat([self._rule(self.expansion(points)) for points in self._tiles(x)])
 
     def surrogate_scores(self, x: Tensor) -> Tensor:
         """Return scores with the same winner that are easier to attack, like `fast_scores`."""
@@ -85,15 +109,18 @@ class Multiclass(ClosedForm):
         return torch.cat(blocks)
 
     def forward(self, x: Any) -> Tensor:
-        points = self._flatten(x)
-        members = self._members(points.double())
-        scores = self._rule(members)
+        points, blocks, clearances = self._flatten(x), [], []
+        for block in self._tiles(points):
+            members = self.expansion(block.double())
+            blocks.append(self._rule(members))
+            if self.reference is not None:
+                clearances.append(self._margins(members.detach(), blocks[-1].argmax(1)).amin(1))
+        scores = torch.cat(blocks)
         exact = scores.detach()
         top = exact.amax(1, keepdim=True)
         wins = exact == top
         if self.reference is not None:
-            clearance = self._narrowest(members.detach()).amax(1)
-            rows, winners = self.reference.close_calls(points.detach(), clearance)
+            rows, winners = self.reference.close_calls(points.detach(), torch.cat(clearances))
             wins[rows] = winners[:, None] == torch.arange(self.classes, device=winners.device)
         # Rounding must not let another class draw level with the winner.
         top = narrow(top, points.dtype)
@@ -101,16 +128,14 @@ class Multiclass(ClosedForm):
         rounded = torch.where(wins, top, narrow(exact, points.dtype).minimum(below))
         return with_pullback(scores, rounded, lambda upstream: upstream)
 
-    def _members(self, x: Tensor) -> Tensor:
-        return torch.cat([self.expansion(points) for points in self._tiles(x)])
+    def tile_rows(self, points: Tensor) -> int:
+        """Return for how many examples all members' scores may be held at once."""
+        sizes = sizes_for(points)
+        return max(1, min(sizes.rows, sizes.elements // len(self.expansion.bias)))
 
     def _tiles(self, x: Tensor) -> tuple[Tensor, ...]:
         points = self._flatten(x)
-        return points.split(sizes_for(points).rows)
-
-    def _narrowest(self, members: Tensor) -> Tensor:
-        itself = torch.eye(self.classes, dtype=torch.bool, device=members.device)
-        return self._table(members).masked_fill(itself, torch.inf).amin(2)
+        return points.split(self.tile_rows(points))
 
 
 class OneVsRest(Multiclass):
@@ -128,9 +153,9 @@ class OneVsRest(Multiclass):
         super().__init__(members)
         self.classes = len(self.expansion.bias)
 
-    def member_weights(self, first: int, second: int) -> Tensor:
-        classes = torch.arange(self.classes, device=self.expansion.bias.device)
-        return (classes == first).double() - (classes == second).double()
+    def members_of(self, first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+        ones = torch.ones_like(first, dtype=torch.float64)
+        return torch.stack([ones, -ones], -1), torch.stack([first, second], -1)
 
     def _surrogate(self, terms: RadialTerms) -> Tensor:
         with torch.no_grad():
@@ -147,9 +172,6 @@ class OneVsRest(Multiclass):
             rows = (winner == leader).nonzero()[:, 0]
             odds[rows] = terms.log_odds(identity - identity[:, leader, None], rows)
         return odds
-
-    def _table(self, members: Tensor) -> Tensor:
-        return members[:, :, None] - members[:, None]
 
     def _rule(self, members: Tensor) -> Tensor:
         return members
@@ -177,14 +199,30 @@ class OneVsOne(Multiclass):
     def describe(self) -> dict[str, Any]:
         return {**super().describe(), "rule": {"break_ties": self.break_ties}}
 
-    def member_weights(self, first: int, second: int) -> Tensor:
-        low, high = torch.triu_indices(
-            self.classes, self.classes, 1, device=self.expansion.bias.device
-        )
-        forwards, backwards = (low == first) & (high == second), (low == second) & (high == first)
-        return forwards.double() - backwards.double()
+    def members_of(self, first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+        low, high = first.minimum(second), first.maximum(second)
+        member = low * (2 * self.classes - low - 3) // 2 + high - 1
+        return (second - first).sign().double()[..., None], member.clamp(min=0)[..., None]
+
+    def _deciding(self, members: Tensor, winner: Tensor) -> tuple[Tensor, Tensor]:
+        """The winner keeps all its wins, and each rival enough of its widest losses."""
+        table, classes = self._table(members), torch.arange(self.classes, device=winner.device)
+        is_winner = classes == winner[:, None]
+        wins = (table > 0) & is_winner[:, :, None]
+        # A rival needs one loss more than the winner, unless a tie would go against it.
+        needed = (self.classes - wins.sum((1, 2)))[:, None].expand_as(is_winner)
+        if not self.break_ties:
+            needed = needed - (classes > winner[:, None]).long()
+        needed = needed.masked_fill(is_winner, 0)
+        depth = min(max(1, int(needed.max())), self.classes)
+        widest = table.masked_fill(wins, torch.inf).topk(depth, 1)
+        kept = (classes[:depth, None] < needed[:, None]) & (widest.values > 0)
+        losses = torch.zeros_like(wins).scatter_(1, widest.indices, kept)
+        settled = (kept.sum(1) == needed).all(1) & members.isfinite().all(1)
+        return (wins | losses).nonzero(), settled
 
     def _table(self, members: Tensor) -> Tensor:
+        """Return every class's difference from every other, (N, K, K)."""
         table = members.new_zeros(len(members), self.classes, self.classes)
         table[:, *torch.triu_indices(self.classes, self.classes, 1, device=table.device)] = members
         return table - table.mT

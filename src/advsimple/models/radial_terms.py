@@ -1,5 +1,7 @@
 """Sums of radial kernel values, and their gradients, that escape underflow."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -10,12 +12,19 @@ from advsimple.models.base import with_pullback
 class RadialTerms:
     """The terms of P sums at `points`, kept relative to each point's largest.
 
-    Shapes: coefficients (M, P) and bias (P,), in float64. Autograd goes through every result.
+    The coefficients, the bias and `product` are an `Expansion`'s, in float64. Autograd goes
+    through every result.
     """
 
     def __init__(
-        self, basis: RadialBasis, coefficients: Tensor, bias: Tensor, points: Tensor
+        self,
+        basis: RadialBasis,
+        coefficients: Tensor,
+        bias: Tensor,
+        points: Tensor,
+        product: Callable[[Tensor, Tensor], Tensor],
     ) -> None:
+        self._product = product
         x, kernel, sizes = points.detach(), basis.kernel, coefficients.abs().amax(1)
         self._coefficients, self._bias = coefficients / sizes[:, None], bias
         exponents = basis.exponents(x)
@@ -35,7 +44,8 @@ class RadialTerms:
 
     def scores(self) -> Tensor:
         # Where even float64 would underflow, all of a point's sums are scaled up alike.
-        return self._terms @ self._coefficients * self._peak.clamp(min=-600).exp() + self._bias
+        sums = self._product(self._terms, self._coefficients)
+        return sums * self._peak.clamp(min=-600).exp() + self._bias
 
     def log_odds(self, weights: Tensor | None = None, rows: Tensor | slice = slice(None)) -> Tensor:
         """Return the log of each score's positive part over its negative part.
@@ -46,7 +56,8 @@ class RadialTerms:
         alpha, bias = self._coefficients, self._bias
         if weights is not None:
             alpha, bias = alpha @ weights, bias @ weights
-        sums = self._terms[rows] @ torch.cat([alpha, -alpha], 1).clamp(min=0)
+        terms = self._terms[rows]
+        sums = torch.cat([self._product(terms, side.clamp(min=0)) for side in (alpha, -alpha)], 1)
         logs = sums.clamp(min=1e-300).log() + self._peak[rows]
         positive, negative = logs.logaddexp(torch.cat([bias, -bias]).clamp(min=0).log()).chunk(2, 1)
         return positive - negative

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -9,7 +10,12 @@ from torch import Tensor
 
 from advsimple.kernels.polynomial import Linear, Polynomial
 from advsimple.kernels.radial import RBF, Laplace, Radial
-from advsimple.models.expansions import FeatureExpansion, KernelExpansion, LinearExpansion
+from advsimple.models.expansions import (
+    FeatureExpansion,
+    KernelExpansion,
+    LinearExpansion,
+    PairwiseExpansion,
+)
 from advsimple.models.features import FeatureClassifier
 from advsimple.models.kernel import KernelClassifier
 from advsimple.models.linear import LinearClassifier
@@ -18,6 +24,8 @@ from advsimple.models.linear import LinearClassifier
 _FLOOR = math.exp(-599)
 # This many roundings cover taking the log of any float64 and exponentiating it again.
 LOG_ROUNDINGS = 4096
+# As `Expansion.product`.
+Product = Callable[[Tensor, Tensor], Tensor]
 
 
 def gamma(roundings: float, dtype: torch.dtype = torch.float64) -> float:
@@ -45,6 +53,10 @@ class Rounding(ABC):
         """Bound the L2 norms of the gradients' errors at `x`, (N, P)."""
         raise NotImplementedError
 
+    def slope(self, x: Tensor, distance: Tensor) -> Tensor:
+        """Bound the exact scores' Lipschitz constants, (N, P), within `distance` of `x`."""
+        raise NotImplementedError
+
 
 class LinearRounding(Rounding):
     def __init__(self, weight: Tensor, bias: Tensor, dtype: torch.dtype = torch.float64) -> None:
@@ -58,6 +70,9 @@ class LinearRounding(Rounding):
 
     def gradient(self, x: Tensor) -> Tensor:
         return x.new_zeros(len(x), len(self.bias))
+
+    def slope(self, x: Tensor, distance: Tensor) -> Tensor:
+        return lengths(self.sizes.T).expand(len(x), -1)
 
 
 class FeatureRounding(Rounding):
@@ -80,20 +95,35 @@ class FeatureRounding(Rounding):
 
 class PolynomialRounding(Rounding):
     def __init__(
-        self, kernel: Polynomial, centres: Tensor, coefficients: Tensor, bias: Tensor
+        self,
+        kernel: Polynomial,
+        centres: Tensor,
+        coefficients: Tensor,
+        bias: Tensor,
+        product: Product = torch.matmul,
     ) -> None:
         super().__init__(coefficients, bias)
         self._degree, self._offset = kernel.degree, abs(kernel.offset)
         self._slopes = kernel.gamma * lengths(centres)
-        self._gamma = gamma(kernel.degree * (centres.shape[1] + 4) + len(centres))
+        self._diagonal = self._slopes * lengths(centres) + self._offset
+        self._weigh = lambda terms: product(terms, self.sizes)
+        self.relative = gamma(kernel.degree * (centres.shape[1] + 4) + len(centres))
 
     def score(self, x: Tensor, distance: Tensor) -> Tensor:
         terms = self._bases(lengths(x) + distance) ** self._degree
-        return self._gamma * ((terms + _FLOOR) @ self.sizes + self.bias) + _FLOOR
+        return self.relative * (self._weigh(terms + _FLOOR) + self.bias) + _FLOOR
 
     def gradient(self, x: Tensor) -> Tensor:
-        terms = self._degree * self._slopes * self._bases(lengths(x)) ** (self._degree - 1)
-        return self._gamma * terms @ self.sizes + _FLOOR
+        return self.relative * self.slope(x, x.new_zeros(len(x))) + _FLOOR
+
+    def slope(self, x: Tensor, distance: Tensor) -> Tensor:
+        bases = self._bases(lengths(x) + distance)
+        return self._weigh(self._degree * self._slopes * bases ** (self._degree - 1))
+
+    def squared_norm(self) -> Tensor:
+        """Bound the error of |w|^2 under the kernel whose offset is this one's size, (P,)."""
+        mass = self._weigh(self._diagonal[None] ** (self._degree / 2) + _FLOOR)[0]
+        return 2 * self.relative * mass.square() + _FLOOR
 
     def _bases(self, length: Tensor) -> Tensor:
         return length[:, None] * self._slopes + self._offset
@@ -102,9 +132,17 @@ class PolynomialRounding(Rounding):
 class RadialRounding(Rounding):
     """It follows `RadialBasis`, which measures distances from the centres' mean, the origin."""
 
-    def __init__(self, kernel: Radial, centres: Tensor, coefficients: Tensor, bias: Tensor) -> None:
+    def __init__(
+        self,
+        kernel: Radial,
+        centres: Tensor,
+        coefficients: Tensor,
+        bias: Tensor,
+        product: Product = torch.matmul,
+    ) -> None:
         super().__init__(coefficients, bias)
         self._kernel, self._origin = kernel, centres.mean(0)
+        self._mass = product(self.sizes.new_ones(1, len(centres)), self.sizes)[0]
         self.spread = max(float(lengths(z - self._origin).max()) for z in centres.split(512))
         self._shift = float(lengths(self._origin))
         self._product, self._sum = gamma(centres.shape[1]), gamma(len(centres) + LOG_ROUNDINGS)
@@ -112,32 +150,35 @@ class RadialRounding(Rounding):
         # The error of a weighted mean of the centres.
         self.mean = self._sum * (self.spread + self._shift)
         # The error of log k between two points among the centres.
-        self.among_centres = float(self._log_term(self._origin.new_tensor(self.spread + self.mean)))
+        self.among_centres = float(self.log_term(self._origin.new_tensor(self.spread + self.mean)))
 
     def from_origin(self, x: Tensor) -> Tensor:
         return lengths(x - self._origin)
 
     def score(self, x: Tensor, distance: Tensor) -> Tensor:
-        relative = self._log_term(self.from_origin(x) + distance).expm1()
-        return relative[:, None] * self.sizes.sum(0) + self._sum * self.bias + self._floor
+        relative = self.log_term(self.from_origin(x) + distance).expm1()
+        return relative[:, None] * self._mass + self._sum * self.bias + self._floor
 
     def log_sum(self, x: Tensor, distance: Tensor) -> Tensor:
         """Bound the error in the log of any sum of terms of one sign, (N,)."""
         floored = self._floor / float(self.sizes.amax(1).min())
-        return self._log_term(self.from_origin(x) + distance) + floored
+        return self.log_term(self.from_origin(x) + distance) + floored
 
     def gradient(self, x: Tensor) -> Tensor:
         away = self.from_origin(x)[:, None]
-        relative, arm = self._log_term(away).expm1(), away + self.spread
-        pull = (relative * arm + 2 * self._sum * (arm + 2 * self._shift)) * self.sizes.sum(0)
+        relative, arm = self.log_term(away).expm1(), away + self.spread
+        pull = (relative * arm + 2 * self._sum * (arm + 2 * self._shift)) * self._mass
         return 2 / self._kernel.sigma**2 * (pull + self._floor * arm)
+
+    def slope(self, x: Tensor, distance: Tensor) -> Tensor:
+        return (self._mass * (1 + self._sum) / self._kernel.sigma).expand(len(x), -1)
 
     def squared_norm(self) -> Tensor:
         """Bound the error of |w|^2, (P,)."""
-        mass, relative = self.sizes.sum(0), self.sizes.new_tensor(self.among_centres).expm1()
+        mass, relative = self._mass, self.sizes.new_tensor(self.among_centres).expm1()
         return mass * (2 * relative * mass + self._floor) + self._floor
 
-    def _log_term(self, away: Tensor) -> Tensor:
+    def log_term(self, away: Tensor) -> Tensor:
         """Bound the error in the log of each term, for points up to `away` from the origin."""
         arm, sigma = away + self.spread, self._kernel.sigma
         squared = self._product * (arm**2 + 4 * away * self._shift)
@@ -158,10 +199,11 @@ def rounding_of(model: Any) -> Rounding | None:
     if kind in (FeatureClassifier, FeatureExpansion):
         amplitudes = model.coefficients if kind is FeatureExpansion else model.amplitudes
         return FeatureRounding(model.frequencies, model.phases, amplitudes, model.bias)
-    if kind not in (KernelClassifier, KernelExpansion):
+    if kind not in (KernelClassifier, KernelExpansion, PairwiseExpansion):
         return None
     kernel: Any = Polynomial(1, offset=0) if model.kernel.is_exactly(Linear) else model.kernel
-    weights = model.basis(torch.float64).points, model.coefficients, model.bias
+    product = getattr(model, "product", torch.matmul)
+    weights = model.basis(torch.float64).points, model.coefficients, model.bias, product
     if kernel.is_exactly(Polynomial):
         return PolynomialRounding(kernel, *weights)
     return RadialRounding(kernel, *weights) if kernel.is_exactly(RBF, Laplace) else None
