@@ -41,6 +41,11 @@ def test_the_later_of_two_names_is_the_positive_class(y):
     assert torch.equal(model(X), fit_svm(X, Y, Linear())(X))
 
 
+@pytest.mark.parametrize("y", [Y + 1, Y[:, None], np.eye(2)[Y], 10.0 * Y - 20])
+def test_any_two_numbers_in_any_form_are_labels(y):
+    assert torch.equal(fit_svm(X, y, Linear())(X), fit_svm(X, Y, Linear())(X))
+
+
 @pytest.mark.parametrize(
     ("x", "kernel"),
     [

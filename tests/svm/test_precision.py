@@ -116,7 +116,7 @@ def test_the_gap_is_that_of_the_best_multiple(C):
         lambda t: t * t + C * (1 - t * margins).clip(min=0).sum(), bounds=(0, 20), method="bounded"
     )
     # Only the multiples at the kinks are tried, which can overstate the gap a little.
-    primal = 9 / (1 - duality_gap(C, np.full(10, 1.0), 2.0, margins))
+    primal = 9 / (1 - duality_gap(C, np.full(10, 1.0), 2.0, margins, np.ones(len(margins))))
     assert best.fun * (1 - 1e-6) <= primal <= best.fun * 1.001
 
 

@@ -119,8 +119,8 @@ def test_numpy_bytes_and_zero_one_labels_just_work():
     ("change", "message"),
     [
         ({"y": torch.ones(200)}, "one class"),
-        ({"y": torch.arange(200) % 3}, "binary labels"),
-        ({"y": torch.ones(3)}, "shape"),
+        ({"y": torch.arange(200) % 3}, "two classes"),
+        ({"y": torch.ones(3)}, "one label for each"),
         ({"x": torch.full((200, 8), torch.nan)}, "NaN"),
         ({"C": 0}, "C must"),
         ({"kernel": "rbf"}, "advsimple.kernels"),

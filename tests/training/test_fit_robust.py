@@ -41,10 +41,24 @@ def test_the_defaults_follow_the_scale_and_exhaustive_search_beats_no_radius(cla
     assert (radii[1e3] <= torch.cdist(points, grid).where(others, torch.inf).amin(1)).all()
 
 
+def test_labels_and_the_threat_come_in_any_form():
+    x, y = np.eye(6), np.arange(6) % 3
+    plain = fit_robust(x, y, 0.25, norm="linf", epochs=3)
+    named = fit_robust(x, np.array([*"abc"])[y, None], "1/4", norm="Linf", box=(0, 1), epochs=3)
+    assert torch.equal(plain(x), named(x))
+    assert named.report["classes"] == ["a", "b", "c"] and "classes" not in plain.report
+
+
+def test_the_callers_generators_are_left_alone(monkeypatch):
+    seeded, before = [], torch.get_rng_state()
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", seeded.append)
+    fit_robust(np.eye(4), [0, 1, 0, 1], 0.1, epochs=3, device="cpu")
+    assert torch.equal(torch.get_rng_state(), before) and not seeded
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"y": [0, 2, 0, 2]}, "labels must be"),
         ({"y": [0, 0, 0, 0]}, "labels must be"),
         ({"x": np.zeros((4, 2))}, "must differ"),
         ({"eps": 0}, "eps must be"),

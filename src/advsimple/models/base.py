@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from advsimple.arguments import as_points
 from advsimple.errors import InputError
+from advsimple.models.layout import Layout
 from advsimple.runtime.speed import edit_stamp
 
 Derived = TypeVar("Derived")
@@ -20,13 +21,23 @@ class Storable(nn.Module):
     """A model that `describe()` and `state_dict()` determine."""
 
     kind: ClassVar[str]
+    layout = Layout()
 
     def __init__(self) -> None:
         super().__init__()
         # How training went: chosen hyperparameters, the duality gap. Stored with the model.
         self.report: dict[str, Any] = {}
-        self._stamp: object = None
         self._derived: dict[object, Any] = {}
+
+    def remember(self, x: Any, classes: list[Any]) -> None:
+        """Keep the training examples' layout, and any classes other than the usual ones."""
+        self.layout = Layout.of(x)
+        if classes not in ([-1, 1], list(range(len(classes)))):
+            self.report["classes"] = classes
+
+    def check_layout(self, x: Any) -> None:
+        """Refuse examples whose shape or columns are not those of the training examples."""
+        self.layout.check(x)
 
     def describe(self) -> dict[str, Any]:
         return {}
@@ -36,10 +47,13 @@ class Storable(nn.Module):
         return cls(**state)
 
     def _derive(self, name: object, compute: Callable[[], Derived]) -> Derived:
-        """Return what `compute` derives from the weights, cached until they change."""
-        stamp = [edit_stamp(weights) for weights in self.buffers()]
-        if stamp != self._stamp:
-            self._stamp, self._derived = stamp, {}
+        """Return what `compute` derives from the weights and kernel, cached until they change."""
+        sources = [*self.buffers(), getattr(self, "kernel", None)]
+        stamp = [id(sources[-1]), *map(edit_stamp, self.buffers())]
+        if stamp != self._derived.get("stamp"):
+            self._derived.clear()
+            # Holding the sources keeps their successors from taking their addresses.
+            self._derived |= {"stamp": stamp, "sources": sources}
         if name not in self._derived:
             # Autograd could not use what was made in inference mode.
             with torch.inference_mode(False):
@@ -55,8 +69,11 @@ class Reference(ABC):
         """Return classes from 0 to K - 1."""
 
     @abstractmethod
-    def error(self, x: Tensor, distance: Tensor) -> Tensor:
-        """Bound both implementations' rounding errors, (N, P), within `distance` (N,) of `x`."""
+    def error(self, x: Tensor, distance: Tensor, outputs: Tensor | None = None) -> Tensor:
+        """Bound both implementations' rounding errors, (N, P), within `distance` (N,) of `x`.
+
+        `outputs` picks some of the P scores.
+        """
 
     def close_calls(self, points: Tensor, lead: Tensor) -> tuple[Tensor, Tensor]:
         """Return the rows where rounding could change the winner, and the original's classes there.
@@ -84,8 +101,10 @@ class ClosedForm(Storable):
         raise NotImplementedError
 
     def _flatten(self, x: Any) -> Tensor:
+        given = x
         if not (isinstance(x, Tensor) and x.is_floating_point() and x.layout == torch.strided):
             x = as_points(x).to(next(self.buffers()).device)
+        self.check_layout(given)
         if x.ndim < 2 or x.shape[1:].numel() != self.pixels:
             raise InputError(
                 f"the model takes examples of {self.pixels} values, but x is {tuple(x.shape)}"

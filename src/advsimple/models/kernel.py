@@ -35,13 +35,17 @@ class KernelClassifier(AnalyticClassifier):
         super().__init__()
         self.kernel = kernel
         self.pixels = centres.shape[1:].numel()
-        # Positive terms come first, so that each sign is one slice of the centres.
-        order = torch.cat([(coefficients > 0).nonzero(), (coefficients < 0).nonzero()])[:, 0]
-        centres = centres.detach().flatten(1)
-        in_order = torch.equal(order, torch.arange(len(centres), device=order.device))
-        self.register_buffer("centres", centres if in_order else centres[order])
-        self.register_buffer("coefficients", coefficients.detach()[order].double())
+        self.register_buffer("centres", centres.detach().flatten(1))
+        self.register_buffer("coefficients", coefficients.detach().to(torch.float64, copy=True))
         self.register_buffer("bias", torch.as_tensor(bias, dtype=torch.float64).to(centres.device))
+        self._sort_terms()
+
+    def _sort_terms(self) -> None:
+        """Put positive terms first, so that each sign is one slice of the centres."""
+        alpha = self.coefficients
+        order = torch.cat([(alpha > 0).nonzero(), (alpha < 0).nonzero()])[:, 0]
+        if not torch.equal(order, torch.arange(len(alpha), device=order.device)):
+            self.centres, self.coefficients = self.centres[order], alpha[order]
 
     def extra_repr(self) -> str:
         return f"{self.kernel}, {len(self.centres)} centres, {self.pixels} inputs"
@@ -55,6 +59,8 @@ class KernelClassifier(AnalyticClassifier):
 
     def basis(self, dtype: torch.dtype) -> Any:
         """Return the kernel's own kind of `Basis` on the centres."""
+        # The user may have changed the coefficients' signs.
+        self._derive("order", self._sort_terms)
         return self._derive(dtype, lambda: self.kernel.basis(self.centres.to(dtype)))
 
     @property

@@ -10,6 +10,7 @@ from advsimple.errors import InputError
 from advsimple.models.base import Storable
 from advsimple.models.features import FeatureClassifier
 from advsimple.models.kernel import KernelClassifier
+from advsimple.models.layout import Layout
 from advsimple.models.linear import LinearClassifier
 from advsimple.models.multiclass import OneVsOne, OneVsRest
 from advsimple.models.network import NetworkClassifier
@@ -48,7 +49,7 @@ def load_model(path: str | Path, *, run_factory: bool = False) -> Storable:
         )
     state = {name: torch.from_numpy(array) for name, array in arrays.items()}
     model = _KINDS[header["kind"]].restore(header["model"], state)
-    model.report = header["report"]
+    model.report, model.layout = header["report"], Layout(**header["layout"])
     return model.eval()
 
 

@@ -1,5 +1,6 @@
 """Writing a model to a safetensors file."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -20,4 +21,5 @@ def save_model(model: Storable, path: str | Path, provenance: dict[str, Any] | N
         raise InputError(f"save_model takes advsimple's own models, not {type(model).__name__}")
     arrays = {name: tensor.cpu().numpy() for name, tensor in model.state_dict().items()}
     facts = {"kind": model.kind, "model": model.describe(), "report": model.report}
+    facts["layout"] = asdict(model.layout)
     write_arrays(Path(path).expanduser(), arrays, {**(provenance or {}), **facts})

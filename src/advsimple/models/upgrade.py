@@ -8,4 +8,5 @@ _ADDED_KEYS = {"network": {"negative": None}}
 
 def upgraded(header: Header) -> Header:
     """Return the header with every key that this release writes."""
-    return header | {"model": _ADDED_KEYS.get(header["kind"], {}) | header["model"]}
+    description = _ADDED_KEYS.get(header["kind"], {}) | header["model"]
+    return {"layout": {}} | header | {"model": description}

@@ -1,8 +1,9 @@
 """The soft-margin dual, solved by working sets.
 
 In terms of beta = y alpha: maximise y.beta - beta.K.beta / 2, with sum(beta) = 0 and
-0 <= y_i beta_i <= C. Each round optimises a block of coefficients, then updates all scores with
-one weighted sum of kernel rows. Where rounds make slow progress, Newton steps come between them.
+0 <= y_i beta_i <= C w_i, for weights w. Each round optimises a block of coefficients, then updates
+all scores with one weighted sum of kernel rows. Where rounds make slow progress, Newton steps come
+between them.
 """
 
 import math
@@ -41,9 +42,17 @@ class ConvergenceWarning(UserWarning):
 class DualSolver:
     """Each `solve` starts from the last one's solution, and shares its kernel rows."""
 
-    def __init__(self, gram: Gram, y: np.ndarray, tolerance: float, max_rounds: int) -> None:
+    def __init__(
+        self,
+        gram: Gram,
+        y: np.ndarray,
+        tolerance: float,
+        max_rounds: int,
+        weights: np.ndarray | None = None,
+    ) -> None:
         self.gram, self._tolerance, self._max_rounds = gram, tolerance, max_rounds
         self._y = y.astype(np.float64)
+        self._weights = np.ones(len(y)) if weights is None else weights
         self._beta, self._outputs = np.zeros(len(y)), Outputs(gram)
         self._size = min(max(len(y) // 20, _SMALLEST_BLOCK), BLOCK)
 
@@ -109,7 +118,7 @@ class DualSolver:
         return self._solution(C, 0, 0, "The solver 'torch' goes on in float64 where it must.")
 
     def _set_bounds(self, C: float, held_out: int) -> None:
-        limit = np.full(len(self._y), float(C))
+        limit = float(C) * self._weights
         limit[:held_out] = 0
         self._lower, self._upper = np.where(self._y < 0, -limit, 0), np.where(self._y > 0, limit, 0)
 
@@ -184,11 +193,13 @@ class DualSolver:
         """Scale the coefficients by the best factor that keeps them within their bounds."""
         if not self._beta.any():
             return
-        size = np.abs(self._beta)
-        factor = min(size.sum() / max(self._squared_norm(), 1e-100), C / size.max())
+        size, limit = np.abs(self._beta), C * self._weights
+        factor = min(
+            size.sum() / max(self._squared_norm(), 1e-100), C / (size / self._weights).max()
+        )
         self._beta = np.clip(self._beta * factor, self._lower, self._upper)
-        at_bound = np.abs(self._beta) > C * (1 - 1e-12)
-        self._beta[at_bound] = self._y[at_bound] * C
+        at_bound = np.abs(self._beta) > limit * (1 - 1e-12)
+        self._beta[at_bound] = (self._y * limit)[at_bound]
         self._outputs.scale(factor)
 
     def _require_margin(self) -> None:
@@ -209,13 +220,14 @@ class DualSolver:
         free = self._free()
         bias = float(residual[free].mean() if free.any() else (rising.max() + falling.min()) / 2)
         scores, squared_norm = self._outputs.values + bias, self._squared_norm()
-        gap = duality_gap(C, self._beta, squared_norm, (self._y * scores)[held_out:])
+        margins, weights = (self._y * scores)[held_out:], self._weights[held_out:]
+        gap = duality_gap(C, self._beta, squared_norm, margins, weights)
         if not violation < self._tolerance:
             warnings.warn(
                 f"The SVM with C = {C:g} did not converge: its violation is {violation:.2g} and "
                 f"its duality gap {gap:.2g}. {advice}",
                 ConvergenceWarning,
-                stacklevel=5,
+                stacklevel=6,
             )
         return Solution(
             C=C,

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from advsimple.arguments import as_array, as_points, as_signs, require_positive
+from advsimple.arguments import as_points, find_classes, require_positive
 from advsimple.errors import InputError
 from advsimple.kernels.base import Basis, Kernel
 from advsimple.kernels.polynomial import Linear
@@ -63,10 +63,12 @@ def fit_svm(
     """
     require_positive(memory_gb=memory_gb)
     points = as_points(x, memory_gb).flatten(1)
-    signs, facts = _signs(y, len(points))
+    classes, labels = find_classes(y, len(points))
+    if len(classes) > 2:
+        raise InputError(f"fit_svm takes two classes, not {len(classes)}. KernelSVC takes more.")
     (model,) = fit_svms(
         points,
-        signs,
+        labels,
         kernel,
         [C],
         solver=solver,
@@ -76,11 +78,19 @@ def fit_svm(
         device=device,
     )
     assert isinstance(model, SVM)
-    model.report |= facts
+    model.remember(x, classes)
     return model
 
 
 def fit_svms(
+    points: Tensor, y: Tensor, kernel: Kernel, Cs: Sequence[float], **options: Any
+) -> list[SVM | OneVsRest]:
+    """Return a model for each C. The arguments are those of `solve_svms`."""
+    solved, facts = solve_svms(points, y, kernel, Cs, **options)
+    return [classifier(kernel, points, solutions, **facts) for solutions in solved]
+
+
+def solve_svms(
     points: Tensor,
     y: Tensor,
     kernel: Kernel,
@@ -91,10 +101,13 @@ def fit_svms(
     max_rounds: int = MAX_ROUNDS,
     memory_gb: float = MEMORY_GB,
     device: str | torch.device | None = None,
-) -> list[SVM | OneVsRest]:
-    """Return a model for each C, on rows (N, d). Labels 0 to K - 1 train one against the rest.
+    weights: np.ndarray | None = None,
+) -> tuple[list[list[Solution]], dict[str, Any]]:
+    """Return each C's dual solutions on rows (N, d), and facts for the models' reports.
 
-    All fits share their kernel rows, and each starts from the solution for the next smaller C.
+    Labels 0 to K - 1 train one class against the rest. Positive `weights`, for our own solver,
+    multiply each example's C. All fits share their kernel rows, and each starts from the solution
+    for the next smaller C.
     """
     if not all(isinstance(C, Real | Tensor) and C > 0 for C in Cs):
         raise InputError(f"C must be positive, not {', '.join(map(repr, Cs))}")
@@ -118,11 +131,11 @@ def fit_svms(
             solved = {C: [by_thundersvm(signs, C) for signs in problems] for C in rising}
         else:
             gram = make_gram(kernel, moved, memory_gb)
-            duals = [DualSolver(gram, signs, tolerance, max_rounds) for signs in problems]
+            duals = [DualSolver(gram, signs, tolerance, max_rounds, weights) for signs in problems]
             solved = {C: [dual.solve(C) for dual in duals] for C in rising}
             facts = {"kernel_rows": gram.rows_computed}
             del gram, duals
-    return [classifier(kernel, points, solved[float(C)], **facts) for C in Cs]
+    return [solved[float(C)] for C in Cs], facts
 
 
 def select_svm(
@@ -221,15 +234,5 @@ def _check_kernel(kernel: Kernel, points: Tensor) -> None:
         warnings.warn(
             f"{kernel} is not positive semi-definite on these data, so the fit may be only a "
             "local optimum, and its duality gap means nothing.",
-            stacklevel=5,
+            stacklevel=6,
         )
-
-
-def _signs(y: Any, count: int) -> tuple[Tensor, dict[str, Any]]:
-    """Return -1 and +1 and, for text labels, the names that those stand for."""
-    if isinstance(y, Tensor) or (labels := as_array(y, "y")).dtype.kind not in "US":
-        return as_signs(y, count), {}
-    names, index = np.unique(labels.astype(str), return_inverse=True)
-    if len(names) > 2:
-        raise InputError(f"fit_svm takes two classes, not {len(names)}. KernelSVC takes more.")
-    return as_signs(index.reshape(labels.shape), count), {"classes": names.tolist()}

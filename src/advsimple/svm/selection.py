@@ -1,11 +1,13 @@
 """The choice of C on validation images."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import torch
 from torch import Tensor
 
+from advsimple.errors import InputError
 from advsimple.kernels.base import Kernel
 from advsimple.models.base import Storable
 
@@ -14,7 +16,10 @@ Model = TypeVar("Model", bound=Storable)
 
 def scaled_grid(grid: Sequence[float], kernel: Kernel, points: Tensor) -> list[float]:
     """Return C in rising order. `grid` is in units of 1 / mean k(x, x), which suit any kernel."""
-    unit = 1 / float(kernel.diagonal(points).double().mean())
+    size = float(kernel.diagonal(points).double().mean())
+    if not 0 < size < math.inf:
+        raise InputError(f"C cannot be scaled to these data: {kernel} has the mean k(x, x) {size}")
+    unit = 1 / size
     return [value * unit for value in sorted(grid)]
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from advsimple.arguments import as_classes, as_images, as_points, require_positive
+from advsimple.arguments import as_examples, as_norm, as_radius, find_classes
 from advsimple.data.dataset import Examples, stratified_order
 from advsimple.errors import InputError
 from advsimple.methods.prototypes import Prototypes
@@ -26,10 +26,10 @@ _MANY_EXAMPLES = 50_000
 def fit_robust(
     x: Any,
     y: Any,
-    eps: float,
+    eps: Any,
     *,
-    norm: str = "l2",
-    box: bool = True,
+    norm: Any = "l2",
+    box: Any = True,
     seed: int = 0,
     device: str | torch.device = "auto",
     **keys: Any,
@@ -41,10 +41,10 @@ def fit_robust(
 
     Args:
         x: Examples (N, ...).
-        y: Their labels.
+        y: Their labels. Scores follow the classes' sorted order.
         eps: The radius to train for.
         norm: "l2" or "linf".
-        box: Whether inputs and their perturbations lie in [0, 1].
+        box: The bounds on the inputs, as in `certify`. Training makes use only of [0, 1].
         seed: It decides all randomness. The caller's generators are left as they were.
         device: Where to fit: "auto", "cpu" or "cuda".
         **keys: Those of the method `prototypes`, such as `centres` and `epochs`.
@@ -53,9 +53,15 @@ def fit_robust(
         A torch model on the device of `x`, with one score for two classes, and otherwise a score
         for each. Its `report` holds the settings used.
     """
-    require_positive(eps=eps)
-    points = (as_images(x) if box else as_points(x)).float()
-    examples = _examples(points.cpu(), as_classes(y, len(points)).cpu(), seed)
+    eps, norm = as_radius(eps, positive=True), as_norm(norm)
+    points, bounds = as_examples(x, box)
+    points, box = points.float(), bounds is not None and bounds.is_unit
+    classes, labels = find_classes(y, len(points))
+    if len(classes) < 2:
+        raise InputError(f"labels must be of two or more classes, not only {classes[0]!r}")
+    # Shuffled, since the first examples set the scale and the centres.
+    order = stratified_order(labels, seed)
+    examples = Examples(points.cpu()[order], labels[order], (1,) if len(classes) == 2 else ())
     count, pixels = len(examples), points[0].numel()
     variance = float(examples.pixels[:_VARIANCE_EXAMPLES].var(0).sum())
     if not 0 < variance < math.inf:
@@ -69,25 +75,17 @@ def fit_robust(
         "temperature": _TEMPERATURE * variance * max(1, _MANY_EXAMPLES / count) ** 0.25,
         **{"tail": 0.05, "recycle": True, "warm_up": 0.3},
     }
-    given = {"eps": float(eps), "norm": norm, "box": box, "seed": seed}
+    given = {"eps": eps, "norm": norm, "box": box, "seed": seed}
     options = Prototypes.read(defaults | keys | given, "fit_robust")
     if unused := keys.keys() & {"train_size", "validation_size"}:
         raise InputError(f"fit_robust trains on all of x, and takes no {min(unused)}")
     if (options.warp or options.shift or options.flip) and not (points.ndim == 4 and box):
         raise InputError("warp, shift and flip need images in [0, 1], shaped (N, C, H, W)")
-    # Training seeds the global generators.
-    with torch.inference_mode(False), torch.enable_grad(), torch.random.fork_rng([]):
-        model = train_prototypes(examples.to(pick_device(device)), options)
+    device = pick_device(device)
+    # Training seeds the global generators of the CPU and of its device.
+    generators = torch.random.fork_rng([device] if device.type == "cuda" else [])
+    with torch.inference_mode(False), torch.enable_grad(), generators:
+        model = train_prototypes(examples.to(device), options)
+    model.remember(x, classes)
     model.report["settings"] = options.model_dump(mode="json")
     return model.to(points.device).eval()
-
-
-def _examples(points: torch.Tensor, labels: torch.Tensor, seed: int) -> Examples:
-    """Shuffle, since the first examples set the scale and the centres."""
-    found = labels.unique().tolist()
-    if found != [-1, 1] and (len(found) < 2 or found != list(range(len(found)))):
-        raise InputError(
-            f"labels must be -1 and +1, or all of 0 to K - 1 for K >= 2 classes, not {found[:10]}"
-        )
-    order = stratified_order(labels, seed)
-    return Examples(points[order], labels[order], (1,) if len(found) == 2 else ())

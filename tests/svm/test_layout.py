@@ -1,0 +1,59 @@
+"""A fitted model remembers how its input was laid out, and computes what its attributes say."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from advsimple import InputError, certify, evaluate, fit_robust, fit_svm, load_model, save_model
+from advsimple.kernels import RBF, Laplace, Polynomial
+from advsimple.models.kernel import KernelClassifier
+
+X, Y = np.random.default_rng(0).random((12, 12)), np.arange(12) % 2
+FRAME, IMAGES = pd.DataFrame(X, columns=[*"abcdefghijkl"]), X.reshape(12, 3, 2, 2)
+
+
+@pytest.mark.parametrize(
+    "fit", [partial(fit_svm, kernel=RBF(1.0)), partial(fit_robust, eps=0.1, epochs=2)]
+)
+@pytest.mark.parametrize(
+    ("x", "other", "message"),
+    [
+        (FRAME, FRAME.iloc[:, ::-1], "columns"),
+        (IMAGES, IMAGES.transpose(0, 2, 3, 1), "channels"),
+        ((X > 0.5).astype("uint8") * 255, (X > 0.5) * 255, "read as pixels"),
+    ],
+)
+def test_another_layout_is_refused_even_after_saving(fit, x, other, message, tmp_path):
+    save_model(fit(x, Y), tmp_path / "model")
+    model = load_model(tmp_path / "model")
+    assert torch.equal(model(np.reshape(np.asarray(x), (12, -1))), model(x))
+    for use in (model, partial(certify, model), partial(evaluate, model, y=Y, eps=0.1)):
+        with pytest.raises(InputError, match=message):
+            use(other)
+
+
+def test_an_axis_of_one_channel_may_be_anywhere():
+    model = fit_svm(X.reshape(12, 1, 3, 4), Y, RBF(1.0))
+    assert torch.equal(model(X.reshape(12, 3, 4, 1)), model(X.reshape(12, 3, 4)))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "edit"),
+    [
+        (RBF(1.0), lambda model: setattr(model, "kernel", Laplace(3.0))),
+        (Polynomial(2), lambda model: setattr(model, "kernel", Polynomial(2, 0.5))),
+        (RBF(1.0), lambda model: model.coefficients.neg_()),
+    ],
+)
+def test_an_edited_model_is_the_one_that_its_attributes_describe(kernel, edit):
+    x = torch.tensor(X[:, :3])
+    model = fit_svm(x, Y, kernel)
+    before = model(x)
+    edit(model)
+    expected = model.kernel(x, model.centres) @ model.coefficients + model.bias
+    assert torch.allclose(model(x), expected) and not torch.allclose(before, expected)
+    rebuilt = KernelClassifier(model.kernel, **model.state_dict())
+    assert torch.allclose(certify(model, x), certify(rebuilt, x))
