@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 import torch
+from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 from advsimple import InputError, evaluate
@@ -32,6 +35,22 @@ def test_a_fitted_estimator_is_attacked_with_its_own_labels(estimator, classes):
     result = evaluate(estimator, x[:40], y[:40], eps=0.15, steps=30)
     assert_matches_the_grid(result, estimator.predict, x[:40], y[:40], 0.15)
     assert isinstance(estimator, SVC) or set(result.broken_by) == {"exact", None}
+
+
+@pytest.mark.parametrize(
+    ("steps", "classes"),
+    [
+        ((StandardScaler(), SVC()), 2),
+        ((FunctionTransformer(lambda x: x * [9, 3]), PCA(), SVC(kernel="poly", coef0=1)), 4),
+        ((FunctionTransformer(np.square), LogisticRegression(C=100)), 4),
+    ],
+)
+def test_a_pipeline_is_attacked_in_the_units_of_its_input(steps, classes):
+    x = np.random.default_rng(0).random((160, 2))
+    y = NAMES[((x[:, 0] > 0.5) + 2 * (x[:, 1] > 0.5)) % classes]
+    pipeline = make_pipeline(*steps).fit(x[40:], y[40:])
+    result = evaluate(pipeline, x[:40], y[:40], eps=0.15, steps=20, distances=False)
+    assert_matches_the_grid(result, pipeline.predict, x[:40], y[:40], 0.15)
 
 
 def test_narrow_kernels_for_many_classes_leave_no_plateau():

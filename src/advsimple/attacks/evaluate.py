@@ -10,7 +10,14 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from advsimple.arguments import as_classes, as_images, as_points, as_signs, require_positive
+from advsimple.arguments import (
+    as_classes,
+    as_images,
+    as_points,
+    as_signs,
+    class_indices,
+    require_positive,
+)
 from advsimple.attacks.checks import Adapted, adapt
 from advsimple.attacks.evaluation import Evaluation, SuspectEvaluation
 from advsimple.attacks.ledger import Budget, Ledger
@@ -80,8 +87,11 @@ def evaluate(
         if all(member.attack is not pgd for member in members):
             raise InputError("step_size is for attack='pgd'; the other attacks choose their own")
     if is_estimator(model):
-        converted = from_sklearn(model)
-        model, x, y = converted.model, converted.features(x, box), converted.labels(y)
+        converted = from_sklearn(model, x)
+        model, x = converted.model, converted.points
+        y = class_indices(y, len(x), converted.classes)
+    elif hasattr(model, "check_layout"):
+        model.check_layout(x)
     model = _as_model(model)
     keep_freed_memory()
     stages = []

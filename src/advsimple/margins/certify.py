@@ -54,8 +54,15 @@ def certify(model: Any, x: Any, norm: str = "l2", box: bool = True) -> Tensor:
         The radii (N,), in float64; 0 where none can be proven.
     """
     if is_estimator(model):
-        converted = from_sklearn(model)
-        model, x = converted.model, converted.features(x, box)
+        converted = from_sklearn(model, x)
+        if converted.reason:
+            raise InputError(
+                f"There is no certificate for this {type(model).__name__}: {converted.reason}. "
+                "advsimple.evaluate can still attack it."
+            )
+        model, x = converted.model, converted.points
+    elif hasattr(model, "check_layout"):
+        model.check_layout(x)
     if not callable(model) or isinstance(model, type):
         raise InputError(
             f"certify takes a model or a fitted scikit-learn classifier, not {model!r:.80}. "

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from advsimple.arguments import require_positive
+from advsimple.arguments import as_points, as_radius, class_indices
 from advsimple.attacks.evaluate import evaluate
 from advsimple.attacks.threat import Threat
 from advsimple.errors import InputError
 from advsimple.margins.certify import certify
-from advsimple.models.scikit.convert import from_sklearn
+from advsimple.models.scikit.calls import Predictor
 
 
 def robust_scorer(
-    eps: float, *, certified: bool = False, norm: str = "l2", box: bool = True, **options: Any
+    eps: Any, *, certified: bool = False, norm: Any = "l2", box: Any = True, **options: Any
 ) -> Callable[[Any, Any, Any], float]:
     """Make a `scoring` function for scikit-learn's searches and cross-validation.
 
@@ -31,21 +31,21 @@ def robust_scorer(
         A function of an estimator, x and y: the share of examples that stay correct within `eps`.
     """
     # A search would turn a mistake here into a NaN for each of its fits.
-    require_positive(eps=eps)
-    Threat(norm, box)
+    eps, threat = as_radius(eps, positive=True), Threat(norm, box)
     known = () if certified else signature(evaluate).parameters
     if unknown := [name for name in options if name not in known]:
         raise InputError(f"{'certify' if certified else 'evaluate'} has no option {unknown[0]!r}")
     accuracy = _certified_accuracy if certified else _robust_accuracy
-    return partial(accuracy, eps=eps, norm=norm, box=box, **options)
+    return partial(accuracy, eps=eps, norm=threat.norm, box=box, **options)
 
 
-def _robust_accuracy(estimator: Any, x: Any, y: Any, box: bool, **options: Any) -> float:
-    converted, options = from_sklearn(estimator), {"distances": False} | options
-    points, labels = converted.features(x, box), converted.labels(y)
-    return evaluate(converted.model, points, labels, box=box, **options).robust_accuracy
+def _robust_accuracy(estimator: Any, x: Any, y: Any, **options: Any) -> float:
+    return evaluate(estimator, x, y, **{"distances": False} | options).robust_accuracy
 
 
-def _certified_accuracy(estimator: Any, x: Any, y: Any, eps: float, norm: str, box: bool) -> float:
-    proven = (certify(estimator, x, norm, box) > eps).cpu().numpy()
-    return float(np.mean(proven & (estimator.predict(x) == np.asarray(y))))
+def _certified_accuracy(estimator: Any, x: Any, y: Any, eps: float, **threat: Any) -> float:
+    proven = (certify(estimator, x, **threat) > eps).cpu().numpy()
+    points = as_points(x, rescale=False)
+    predictor = Predictor(estimator, tuple(points.shape[1:]))
+    labels = class_indices(y, len(points), predictor.classes).numpy()
+    return float(np.mean(proven & (predictor(points.numpy(force=True)) == labels)))

@@ -1,0 +1,97 @@
+"""Calling a fitted estimator as its user does, and reading its answers as classes."""
+
+from typing import Any
+
+import numpy as np
+
+from advsimple.errors import InputError
+
+
+def dense(values: Any) -> np.ndarray:
+    return values.toarray() if hasattr(values, "toarray") else np.asarray(values)
+
+
+def call(step: Any, method: str, x: np.ndarray) -> np.ndarray:
+    """Call a method on a copy of `x`, which is a data frame if `step` was fitted to one."""
+    given: Any = x.copy()
+    if (names := getattr(step, "feature_names_in_", None)) is not None:
+        import pandas as pd
+
+        given = pd.DataFrame(given, columns=names)
+    return dense(getattr(step, method)(given))
+
+
+def steps_of(estimator: Any) -> list[Any]:
+    """Return what an input passes through, with searches and pipelines opened."""
+    if hasattr(estimator, "best_estimator_"):
+        return steps_of(estimator.best_estimator_)
+    if not hasattr(estimator, "steps") or not hasattr(estimator, "named_steps"):
+        return [estimator]
+    # imbalanced-learn's samplers act only while fitting.
+    parts = (part for _, part in estimator.steps if not hasattr(part, "fit_resample"))
+    return [step for part in parts if part not in (None, "passthrough") for step in steps_of(part)]
+
+
+class Predictor:
+    """An estimator's own `predict`, from flat rows to places in `classes`.
+
+    Kernel ridge regression has no classes. If it was fitted to two values, it predicts the nearer
+    of them, and if to one-hot rows, the largest output.
+    """
+
+    def __init__(self, estimator: Any, shape: tuple[int, ...]) -> None:
+        self.estimator, self.name = estimator, type(estimator).__name__
+        steps = steps_of(estimator)
+        if "precomputed" in (getattr(steps[0], key, None) for key in ("kernel", "metric")):
+            raise InputError(
+                f"this {self.name} takes 'precomputed' values, so it has no examples to perturb. "
+                "Fit it to the examples themselves."
+            )
+        is_flat = getattr(estimator, "n_features_in_", None) == np.prod(shape)
+        self.shape = (int(np.prod(shape)),) if is_flat else shape
+        self.is_regressor = not hasattr(estimator, "classes_")
+        classes = _ridge_classes(steps[-1]) if self.is_regressor else estimator.classes_
+        if len(classes) < 2 or np.ndim(classes[0]):
+            raise InputError(f"this {self.name} must predict one of two or more classes")
+        self.classes = np.asarray(classes)
+
+    def call(self, method: str, rows: np.ndarray) -> np.ndarray:
+        return call(self.estimator, method, rows.reshape(-1, *self.shape))
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        try:
+            found = self.call("predict", rows).reshape(len(rows), -1)
+        except ValueError as error:
+            raise InputError(f"this {self.name} cannot predict on x or near it: {error}") from error
+        if self.is_regressor:
+            return (
+                found.argmax(1) if found.shape[1] > 1 else (found[:, 0] > self.classes.mean()) * 1
+            )
+        if found.shape[1] > 1:
+            raise InputError(f"this {self.name} must predict one label for each example")
+        matches = found == self.classes
+        if not matches.any(1).all():
+            stray = found[~matches.any(1)][0, 0]
+            raise InputError(f"this {self.name} predicts {stray}, which is not among its classes_")
+        return matches.argmax(1)
+
+
+def _ridge_classes(step: Any) -> np.ndarray:
+    name = type(step).__name__
+    if not any(key.endswith("_") for key in vars(step)):
+        raise InputError(f"this {name} is not fitted. Call its fit(x, y) first.")
+    if not all(hasattr(step, key) for key in ("X_fit_", "dual_coef_", "alpha")):
+        raise InputError(f"this {name} is no classifier: it has no classes_")
+    # The fit solved (K + alpha I) a = y.
+    targets = call(step, "predict", dense(step.X_fit_)) + step.alpha * step.dual_coef_
+    whole = np.rint(targets).reshape(len(targets), -1)
+    values = np.unique(whole)
+    if len(values) == 2 and np.allclose(targets, np.rint(targets), rtol=0, atol=0.05):
+        if whole.shape[1] == 1:
+            return values.astype(int)
+        if ((whole == values[1]).sum(1) == 1).all():
+            return np.arange(whole.shape[1])
+    raise InputError(
+        f"this {name} is no classifier. Fit it to two whole numbers or to one-hot rows, without "
+        "sample weights."
+    )

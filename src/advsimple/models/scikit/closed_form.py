@@ -1,0 +1,143 @@
+"""An estimator's formula as one of our models, with bounds on the estimator's own rounding."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from advsimple.kernels.polynomial import Polynomial
+from advsimple.models.base import ClosedForm, Reference
+from advsimple.models.expansions import (
+    Expansion,
+    FeatureExpansion,
+    KernelExpansion,
+    LinearExpansion,
+)
+from advsimple.models.multiclass import OneVsOne, OneVsRest
+from advsimple.models.rounding import rounding_of
+from advsimple.models.scikit.affine import Affine, relative_error
+from advsimple.models.scikit.calls import Predictor, dense
+from advsimple.models.scikit.formula import Cosines, Formula, KernelTerms, SquaredNorm
+from advsimple.models.scikit.preprocessed import BinaryPreprocessed, MulticlassPreprocessed
+
+# From points, L2 distances (N,) and the head of the scores that are wanted, to bounds (N, P) on
+# the estimator's errors within those distances.
+Errors = Callable[[np.ndarray, np.ndarray, Affine], np.ndarray]
+
+
+def closed_form(formula: Formula, predictor: Predictor) -> ClosedForm:
+    """Return the model. Affine steps are folded into it, unless a kernel follows them."""
+    inner, terms, head = formula.inner, formula.terms, formula.head
+    assert head is not None
+    expansion: Expansion
+    errors: Errors | None
+    if isinstance(terms, KernelTerms):
+        expansion = KernelExpansion(
+            terms.kernel, *_tensors(terms.centres, head.matrix, head.offset)
+        )
+        errors = None if terms.like_ours else _kernel_errors(terms)
+    elif isinstance(terms, Cosines):
+        assert inner is not None
+        weights = _tensors(inner.matrix.T, inner.offset, head.matrix, head.offset)
+        expansion, errors = FeatureExpansion(*weights), _cosine_errors(inner, terms)
+    else:
+        errors = _squared_norm_errors(inner, terms) if terms else _linear_errors
+        head = inner.then(head) if inner else head
+        expansion = LinearExpansion(*_tensors(head.matrix, head.offset))
+    model: ClosedForm
+    is_binary = len(predictor.classes) == 2
+    if is_binary:
+        # Naive Bayes and nearest centroids score each of two classes.
+        signs = torch.tensor([-1.0, 1.0][-len(head.offset) :])
+        model = expansion.combination(signs)
+    else:
+        model = OneVsOne(expansion, formula.break_ties) if formula.votes else OneVsRest(expansion)
+    model.reference = _Estimator(predictor, expansion, head, errors)
+    if inner and isinstance(terms, KernelTerms):
+        return (BinaryPreprocessed if is_binary else MulticlassPreprocessed)(inner, model)
+    return model
+
+
+def _tensors(*arrays: Any) -> list[Tensor]:
+    return [torch.tensor(np.ascontiguousarray(dense(array))) for array in arrays]
+
+
+class _Estimator(Reference):
+    def __init__(
+        self, predictor: Predictor, expansion: Expansion, head: Affine, errors: Errors | None
+    ) -> None:
+        self._predictor, self._head, self._errors = predictor, head, errors
+        self._rounding = rounding_of(expansion)
+
+    def predict(self, points: Tensor) -> Tensor:
+        points = points if points.dtype == torch.float64 else points.float()
+        return torch.from_numpy(self._predictor(points.numpy(force=True))).to(points.device)
+
+    def error(self, x: Tensor, distance: Tensor, outputs: Tensor | None = None) -> Tensor:
+        if self._rounding is None:
+            # A user's kernel has no bound, and no certificate: only exact ties are close calls.
+            return x.new_zeros(len(x), 1)
+        is_binary, head = len(self._predictor.classes) == 2, self._head
+        columns = slice(None) if is_binary or outputs is None else outputs.cpu().numpy()
+        error = self._rounding.score(x.cpu(), distance.cpu())[:, columns]
+        if self._errors:
+            if not isinstance(columns, slice):
+                head = Affine(*(part[..., columns] for part in head.parts))
+            error = error + torch.from_numpy(
+                self._errors(x.numpy(force=True), distance.numpy(force=True), head)
+            )
+        return (error.sum(1, keepdim=True) if is_binary else error).to(x.device)
+
+
+def _linear_errors(x: np.ndarray, distance: np.ndarray, head: Affine) -> np.ndarray:
+    return head.errors(x, distance)
+
+
+def _squared_norm_errors(inner: Affine | None, terms: SquaredNorm) -> Errors:
+    def errors(x: np.ndarray, distance: np.ndarray, head: Affine) -> np.ndarray:
+        features, reach = x, distance
+        if inner:
+            features = abs(x @ inner.matrix + inner.offset) + inner.errors(x, distance)
+            reach = distance * inner.norm
+        square = (np.linalg.norm(features, axis=1) + reach)[:, None] ** 2
+        return head.errors(x, distance) + relative_error(features.shape[1], terms.dtype) * square
+
+    return errors
+
+
+def _weighed(sizes: np.ndarray, errors: np.ndarray, head: Affine) -> np.ndarray:
+    """Bound the scores' errors, given bounds (N, M) on the terms' sizes and errors."""
+    return errors @ abs(head.matrix) + (sizes + errors) @ head.slack + head.slack_offset
+
+
+def _cosine_errors(angles: Affine, terms: Cosines) -> Errors:
+    def errors(x: np.ndarray, distance: np.ndarray, head: Affine) -> np.ndarray:
+        each = angles.errors(x, distance) + relative_error(0, terms.dtype)
+        return _weighed(np.ones_like(each), each, head)
+
+    return errors
+
+
+def _kernel_errors(terms: KernelTerms) -> Errors:
+    kernel: Any = terms.kernel
+    centres = terms.centres.astype(np.float64)
+    sizes, inputs = np.linalg.norm(centres, axis=1), centres.shape[1]
+    rate, tiny = relative_error(inputs, terms.dtype), float(np.finfo(terms.dtype).tiny)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def errors(x: np.ndarray, distance: np.ndarray, head: Affine) -> np.ndarray:
+        own, reach = np.linalg.norm(x, axis=1)[:, None], distance[:, None]
+        if isinstance(kernel, Polynomial):
+            values = (kernel.gamma * (own + reach) * sizes + abs(kernel.offset)) ** kernel.degree
+            return _weighed(values, np.expm1(kernel.degree * rate) * values + tiny, head)
+        slack, values = rate * (own + reach + sizes) ** 2, 1.0
+        if terms.dtype == np.float32:
+            # The bound of 1 on each term would leave nothing of a certificate.
+            apart = np.sqrt((own**2 + sizes**2 - 2 * x @ centres.T - slack).clip(min=0))
+            values = np.exp(-(((apart - reach).clip(min=0) / kernel.sigma) ** 2))
+        each = values * np.expm1(slack / kernel.sigma**2 + rate) + tiny
+        return np.nan_to_num(_weighed(values + 0 * each, each, head), nan=np.inf, posinf=np.inf)
+
+    return errors
