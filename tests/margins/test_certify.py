@@ -16,6 +16,7 @@ from torch import nn
 
 from advsimple import InputError, certify, evaluate, fit_svm
 from advsimple.kernels import RBF, Laplace, Linear, Polynomial
+from advsimple.margins.certificates import curvature
 from advsimple.margins.certify import NoCertificate, certificates
 from advsimple.margins.margins import data_margin, functional_margin, geometric_margin
 from advsimple.models.kernel import KernelClassifier
@@ -95,9 +96,9 @@ def test_the_data_margin_matches_exhaustive_search():
 
 
 def test_what_is_no_model_is_refused_and_what_has_no_certificate_is_named():
-    x, cubic = images(3, 2, 0), Polynomial(3)
-    several = OneVsRest([random_kernel_model(cubic, 2, seed=seed) for seed in range(3)])
-    for model in (nn.Linear(2, 1), torch.sum, random_kernel_model(cubic, 2), several):
+    x, own = images(3, 2, 0), type("Own", (Polynomial,), {})(3)
+    several = OneVsRest([random_kernel_model(own, 2, seed=seed) for seed in range(3)])
+    for model in (nn.Linear(2, 1), torch.sum, random_kernel_model(own, 2), several):
         with pytest.warns(NoCertificate, match="no certificate for"):
             assert not certify(model, x).any()
     for thing in ("rbf.safetensors", Path("rbf.safetensors"), None, nn.Linear, {"weight": 1}):
@@ -149,13 +150,15 @@ def test_few_terms_on_large_images_need_no_matrix_of_pixels():
 
 
 @pytest.mark.parametrize("centres", [3, 40])
-def test_the_curvature_certificate_follows_the_hessian(centres):
+def test_the_curvature_certificate_follows_the_hessian(centres, monkeypatch):
     model = random_kernel_model(Polynomial(2, gamma=0.3, offset=-0.5), 10, centres)
     x, z, alpha = images(8, 10, 0).double(), model.centres.double(), model.coefficients
 
     def score(point):
         return (0.3 * z @ point - 0.5) ** 2 @ alpha + model.bias
 
+    # Without the search for a better tangent.
+    monkeypatch.setattr(curvature, "_LEAST_GAIN", 1)
     for point, radius in zip(x, certify(model, x, box=False), strict=True):
         hessian = torch.autograd.functional.hessian(score, point) * score(point).sign()
         slope = torch.autograd.functional.jacobian(score, point).norm()

@@ -16,7 +16,7 @@ from advsimple.models.linear import LinearClassifier
 from advsimple.models.multiclass import OneVsRest
 from advsimple.models.rounding import rounding_of
 
-KINDS = ["rbf", "laplace", "polynomial", "features", "linear"]
+KINDS = ["rbf", "laplace", "polynomial", "cubic", "features", "linear"]
 
 
 def powers(*exponents):
@@ -33,7 +33,11 @@ def extreme(kind, pixels, seed, width, size, gap, offset):
     elif kind == "features":
         model = FeatureClassifier(z / width, z[:, 0].clone(), alpha, 0)
     else:
-        kernels = {"rbf": RBF(width), "laplace": Laplace(width)}
+        kernels = {
+            "rbf": RBF(width),
+            "laplace": Laplace(width),
+            "cubic": Polynomial(3, 1 / width, -0.7),
+        }
         model = KernelClassifier(kernels.get(kind, Polynomial(2, 1 / width, -0.7)), z, alpha, 0)
     model.bias -= offset * model(torch.full((1, pixels), 0.5, dtype=torch.float64))[0]
     return model
@@ -47,7 +51,7 @@ def extremes(pixels):
 
 def exact_term(model, z, x):
     if isinstance(model.kernel, Polynomial):
-        return (model.kernel.gamma * mpmath.fdot(z, x) + model.kernel.offset) ** 2
+        return (model.kernel.gamma * mpmath.fdot(z, x) + model.kernel.offset) ** model.kernel.degree
     distance = mpmath.norm([mpmath.mpf(a) - b for a, b in zip(z, x, strict=True)])
     return mpmath.exp(-((distance / model.kernel.sigma) ** model.kernel.power))
 

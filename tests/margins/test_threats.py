@@ -20,7 +20,7 @@ threats = pytest.mark.parametrize(
 ORDERS = {"l2": 2, "linf": torch.inf}
 PAIRS = [(0, 1), (0, 2), (1, 2)]
 KINDS = [RBF(0.05), RBF(0.3), RBF(3.0), Laplace(1.0), Linear(), Polynomial(2, 0.5, -0.3)]
-KINDS += ["features", "linear", "prototypes"]
+KINDS += [Polynomial(3, 0.5, 0), Polynomial(6, 0.5, -0.3), "features", "linear", "prototypes"]
 
 
 def build(kind, rule, pixels, seed):

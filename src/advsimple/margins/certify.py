@@ -1,14 +1,13 @@
 """Radii within which a model's prediction provably stays the same."""
 
-import itertools
+import math
 import warnings
-from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from advsimple.arguments import as_images, as_points
+from advsimple.arguments import as_examples, as_radius
 from advsimple.attacks.threat import Threat
 from advsimple.attacks.victim import device_of
 from advsimple.errors import InputError
@@ -19,10 +18,15 @@ from advsimple.margins.certificates.curvature import Curvature
 from advsimple.margins.certificates.exact import Exact
 from advsimple.margins.certificates.first_order import FirstOrder
 from advsimple.margins.certificates.geometric import Geometric
-from advsimple.margins.pairwise import binary_boundary, class_boundaries
+from advsimple.margins.certificates.second_order import SecondOrder
+from advsimple.margins.formulas import has_formula, require_faithful
+from advsimple.margins.pairwise import ClassBoundaries, binary_boundary
+from advsimple.margins.perturbations import Perturbations
+from advsimple.margins.screening import rough_radii
 from advsimple.models.multiclass import Multiclass
 from advsimple.models.scikit.convert import from_sklearn, is_estimator
-from advsimple.runtime.block_sizes import shrinking, sizes_on
+from advsimple.models.scikit.preprocessed import Preprocessed
+from advsimple.runtime.block_sizes import shrinking, sizes_for, sizes_on
 from advsimple.runtime.progress import Progress
 
 # Cheapest first, since a certificate may skip work that cannot improve on the earlier ones.
@@ -32,14 +36,17 @@ CERTIFICATES: dict[str, type[Certificate]] = {
     "theorem_4_4_4": Geometric,
     "first_order": FirstOrder,
     "convex": Convex,
+    "second_order": SecondOrder,
 }
+# Further rivals keep their rough radius, unless that would more than halve the image's.
+_NEAREST_RIVALS = 16
 
 
 class NoCertificate(UserWarning):
     """Radii are 0 for want of a proof, which says nothing about the model's robustness."""
 
 
-def certify(model: Any, x: Any, norm: str = "l2", box: bool = True) -> Tensor:
+def certify(model: Any, x: Any, norm: Any = "l2", box: Any = True, eps: Any = None) -> Tensor:
     """Return, for each example, a radius within which the prediction provably stays the same.
 
     It is the best of the thesis's Theorem 4.4.4 and the bounds proven in docs/certificates.md.
@@ -48,12 +55,13 @@ def certify(model: Any, x: Any, norm: str = "l2", box: bool = True) -> Tensor:
         model: A linear, kernel or random-features model, ours or scikit-learn's.
         x: Images (N, C, H, W), or flat data (N, d).
         norm: "l2" or "linf".
-        box: Whether `x` and its perturbations lie in [0, 1].
+        box: The range of `x` and its perturbations: True for [0, 1], (low, high), or False.
+        eps: If given, work on an example may stop once this radius is proven.
 
     Returns:
-        The radii (N,), in float64; 0 where none can be proven.
+        The radii (N,), in float64 and in the units of `x`; 0 where none can be proven.
     """
-    if is_estimator(model):
+    if estimator := is_estimator(model):
         converted = from_sklearn(model, x)
         if converted.reason:
             raise InputError(
@@ -68,14 +76,14 @@ def certify(model: Any, x: Any, norm: str = "l2", box: bool = True) -> Tensor:
             f"certify takes a model or a fitted scikit-learn classifier, not {model!r:.80}. "
             "advsimple.load_model(path) opens a stored model."
         )
-    points = as_images(x) if box else as_points(x)
-    radii = certificates(model, points, norm, box)
+    points, box = as_examples(x, box, rescale=not estimator)
+    radii = certificates(model, points, norm, box, eps=math.inf if eps is None else as_radius(eps))
     if not radii:
         kernel = getattr(getattr(model, "expansion", model), "kernel", None)
         what = type(model).__name__ + (f" on the kernel {kernel}" if kernel else "")
         warnings.warn(
             f"There is no certificate for {what}, so every radius is 0. Certificates cover linear "
-            "models, random features, and the built-in RBF, Laplace and degree-2 kernels.",
+            "models, random features, and the built-in kernels. `evaluate` attacks any model.",
             NoCertificate,
             stacklevel=2,
         )
@@ -85,83 +93,112 @@ def certify(model: Any, x: Any, norm: str = "l2", box: bool = True) -> Tensor:
 
 @torch.no_grad()
 def certificates(
-    model: Any, images: Tensor, norm: str = "l2", box: bool = True, weight_norm: float | None = None
+    model: Any,
+    images: Tensor,
+    norm: Any = "l2",
+    box: Any = True,
+    weight_norm: float | None = None,
+    eps: float = math.inf,
 ) -> dict[str, Tensor]:
     """Return the radii of each certificate that applies, by name; for K classes, only the best.
 
+    A costly certificate gives 0 where it cannot improve on those before it, or they prove `eps`.
     `weight_norm` is a binary model's `weight_norm()`, if that is known already.
     """
-    threat, points, device = Threat(norm, box), images.flatten(1), device_of(model, images.device)
+    points, device = images.flatten(1), device_of(model, images.device)
+    model, affine = (
+        (model.inner, model.affine) if isinstance(model, Preprocessed) else (model, None)
+    )
+    changes = Perturbations(Threat(norm, box), points.shape[1], affine)
+    if not has_formula(model):
+        return {}
 
     def prove() -> dict[str, Tensor]:
-        size = sizes_on(device, points.shape[1]).rows
+        require_faithful(model, images, changes)
         if isinstance(model, Multiclass):
-            return _pairwise(model, points.to(device), threat, size)
-        return _binary(model, points, threat, size, weight_norm)
+            return {"pairwise": _several(ClassBoundaries(model, changes), points.to(device), eps)}
+        return _binary(binary_boundary(model, changes, weight_norm), points, eps)
 
     return shrinking(device, prove)
 
 
-def _binary(
-    model: Any, images: Tensor, threat: Threat, size: int, weight_norm: float | None
-) -> dict[str, Tensor]:
-    progress = Progress("certifying")
-    boundary = binary_boundary(model, threat, weight_norm)
-    if boundary is None or not (bounds := _applicable(boundary)):
-        return {}
-    device, blocks = device_of(boundary.model, images.device), []
-    for rows in tiles(0, len(images), size):
-        query = Query(boundary, images[rows].to(device, torch.float64))
-        blocks.append(dict(_prove(bounds, query)))
+def _binary(boundary: Boundary, images: Tensor, eps: float) -> dict[str, Tensor]:
+    progress, bounds, blocks = Progress("certifying"), _applicable(boundary), []
+    device = device_of(boundary.model, images.device)
+    for rows in tiles(0, len(images), sizes_on(device, images.shape[1]).rows):
+        x = images[rows].to(device, torch.float64)
+        blocks.append(_prove(bounds, Query(boundary, x, x.new_full((len(x),), eps))))
         progress.report(f"{rows.stop} of {len(images)} images")
     return {name: torch.cat([block[name] for block in blocks]) for name in bounds}
 
 
-def _pairwise(model: Multiclass, images: Tensor, threat: Threat, size: int) -> dict[str, Tensor]:
-    """Return the radius within which each image's class beats every rival."""
-    boundary_of = class_boundaries(model, threat)
-    if boundary_of is None:
-        return {}
-    progress = Progress("certifying")
-    blocks = [model.top_two(x.double()) for x in images.split(size)]
-    winner, runner_up, margin = (torch.cat(parts) for parts in zip(*blocks, strict=True))
-    radius = torch.where(margin > 0, torch.inf, torch.zeros_like(margin))
-    pairs = list(itertools.combinations(range(model.classes), 2))
-    # The runner-up goes first. It usually sets the radius, which rough bounds on the rest exceed.
-    for nearest, (first, second) in itertools.product((True, False), pairs):
-        rival = torch.where(winner == first, second, torch.where(winner == second, first, -1))
-        involved = ((rival >= 0) & ((rival == runner_up) == nearest) & (radius > 0)).nonzero()[:, 0]
-        if not len(involved):
-            continue
-        boundary = boundary_of(first, second)
-        if not (bounds := _applicable(boundary)):
-            return {}
-        for rows in involved.split(size):
-            sign = torch.where(winner[rows] == first, 1, -1).to(radius)
-            query = Query(boundary, images[rows].double(), sign, enough=radius[rows])
-            best = torch.stack([proven for _, proven in _prove(bounds, query)]).amax(0)
-            radius[rows] = best.minimum(radius[rows])
-        progress.report(f"class {first} against class {second}, pass {2 - nearest} of 2")
-    if undecided := int((margin < 0).sum()):
-        warnings.warn(
-            f"For {undecided} of {len(images)} examples no class beats all the others. Such a "
-            "vote has no certificate, so their radius is 0.",
-            NoCertificate,
-            stacklevel=7,
-        )
-    return {"pairwise": radius}
+def _several(boundaries: ClassBoundaries, images: Tensor, eps: float) -> Tensor:
+    size = max(1, sizes_for(images).elements // boundaries.model.classes)
+    return torch.cat([_all_comparisons(boundaries, x.double(), eps) for x in images.split(size)])
+
+
+def _all_comparisons(boundaries: ClassBoundaries, x: Tensor, eps: float) -> Tensor:
+    """Return the radius within which every comparison behind an image's class holds."""
+    model, progress = boundaries.model, Progress("certifying")
+    triples, margins, settled = model.comparisons(boundaries.changes.features(x))
+    proven = rough_radii(boundaries, x, triples, margins)
+    image, winner, loser = triples.T
+    pair = winner.minimum(loser) * model.classes + winner.maximum(loser)
+    closeness = proven.clone() if proven.any() else margins
+    place = _places(closeness, image)
+    # An image's radius can only fall below this, so no comparison needs more.
+    radius = torch.where(settled, torch.inf, x.new_zeros(len(x)))
+
+    def accept(chosen: Tensor) -> None:
+        radius.scatter_reduce_(0, image[chosen], proven[chosen], "amin")
+
+    def still_open(chosen: Tensor) -> Tensor:
+        return chosen[proven[chosen] < radius[image[chosen]].clamp(max=eps)]
+
+    # The nearest rival goes first. It usually sets the radius, which cheap bounds on others exceed.
+    for number, wanted in enumerate((place == 0, place > 0), 1):
+        accept((place >= _NEAREST_RIVALS) & (2 * proven >= radius[image]))
+        for chosen in _grouped(still_open(wanted.nonzero()[:, 0]), pair, closeness):
+            if not len(chosen := still_open(chosen)):
+                continue
+            first, second = divmod(int(pair[chosen[0]]), model.classes)
+            boundary = boundaries.between(first, second)
+            bounds = _applicable(boundary)
+            for part in chosen.split(model.tile_rows(x)):
+                rows, sign = image[part], torch.where(winner[part] == first, 1, -1).to(x)
+                query = Query(boundary, x[rows], radius[rows].clamp(max=eps), sign)
+                for radii in _prove(bounds, query).values():
+                    proven[part] = proven[part].maximum(radii)
+                accept(part)
+            progress.report(f"class {first} against class {second}, pass {number} of 2")
+    return radius.scatter_reduce(0, image, proven, "amin")
+
+
+def _places(closeness: Tensor, image: Tensor) -> Tensor:
+    """Number each image's comparisons from the closest. They come sorted by image."""
+    order = closeness.argsort(stable=True)
+    order = order[image[order].argsort(stable=True)]
+    return order.argsort() - torch.searchsorted(image.contiguous(), image.contiguous())
+
+
+def _grouped(chosen: Tensor, pair: Tensor, closeness: Tensor) -> list[Tensor]:
+    """Split `chosen` comparisons by their pair of classes, with the closest pair first."""
+    chosen = chosen[closeness[chosen].argsort()]
+    chosen = chosen[pair[chosen].argsort(stable=True)]
+    counts = pair[chosen].unique_consecutive(return_counts=True)[1]
+    groups, leaders = chosen.split(counts.tolist()), chosen[counts.cumsum(0) - counts]
+    return [groups[place] for place in closeness[leaders].argsort().tolist()]
 
 
 def _applicable(boundary: Boundary) -> dict[str, Certificate]:
-    return {
-        name: kind(boundary) for name, kind in CERTIFICATES.items() if kind.applies(boundary.model)
-    }
+    model = boundary.model
+    return {name: kind(boundary) for name, kind in CERTIFICATES.items() if kind.applies(model)}
 
 
-def _prove(bounds: dict[str, Certificate], query: Query) -> Iterator[tuple[str, Tensor]]:
+def _prove(bounds: dict[str, Certificate], query: Query) -> dict[str, Tensor]:
     known = torch.zeros_like(query.margin)
     for name, bound in bounds.items():
         # A bound that overflowed proves nothing.
         radius = bound.radius(query, known).nan_to_num(0, torch.inf) * (1 - query.boundary.slack)
-        known = known.maximum(radius)
-        yield name, radius
+        known, query.radii[name] = known.maximum(radius), radius
+    return query.radii

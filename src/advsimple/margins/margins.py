@@ -1,43 +1,47 @@
 """The three margins of section 4.4. Each is negative where an image is misclassified."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
+from advsimple.arguments import Box, as_examples, as_signs
 from advsimple.attacks.bisection import bisect
 from advsimple.attacks.threat import Threat
-from advsimple.attacks.victim import Victim, evaluation_mode
+from advsimple.attacks.victim import Victim, device_of, evaluation_mode
 from advsimple.models.network import NetworkClassifier, logit_layer
 
 _MOST_STEPS, _STEPS_TO_BOUNDARY, _BISECTIONS = 200, 4, 10
 
 
-def functional_margin(model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
+def functional_margin(model: nn.Module, x: Any, y: Any) -> Tensor:
     """Return y f(x), the functional margin of the thesis's Equation 4.4.1.
 
     Args:
-        model: A binary classifier, whose score f is positive for the label +1.
+        model: A binary classifier, whose score f is positive for the later class.
         x: Examples, (N, ...).
-        y: Their labels, -1 and +1.
+        y: Their labels, in any form that `evaluate` takes.
 
     Returns:
         The margins (N,), in float64, negative where an example is misclassified.
     """
+    x, y, _ = _examples(model, x, y)
     with evaluation_mode(model):
         return Victim(model, x.shape[1:]).scores(x.flatten(1)).double() * y
 
 
-def geometric_margin(model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
+def geometric_margin(model: nn.Module, x: Any, y: Any) -> Tensor:
     """Return y f(x) / |w|, the geometric margin of the thesis's Equation 4.4.3.
 
     Args:
-        model: A binary classifier, whose score f is positive for the label +1.
+        model: A binary classifier, whose score f is positive for the later class.
         x: Examples, (N, ...).
-        y: Their labels, -1 and +1.
+        y: Their labels, in any form that `evaluate` takes.
 
     Returns:
         The margins (N,), in float64, negative where an example is misclassified.
     """
-    return functional_margin(model, x, y) / weight_norms(model, x)
+    return functional_margin(model, x, y) / weight_norms(model, _examples(model, x, y)[0])
 
 
 def weight_norms(model: nn.Module, x: Tensor) -> Tensor:
@@ -52,23 +56,25 @@ def weight_norms(model: nn.Module, x: Tensor) -> Tensor:
     return (rows[:, 0] - rows[:, 1]).norm(dim=1).double()
 
 
-def data_margin(model: nn.Module, x: Tensor, y: Tensor, box: bool = True) -> Tensor:
+def data_margin(model: nn.Module, x: Any, y: Any, box: Any = True) -> Tensor:
     """Return the L2 distance to the decision boundary, the thesis's Equation 4.4.5.
 
     As in Figure 4.5.1, it is found by PGD stopped early, then bisection. That bounds the distance
     from above, and `certify` bounds it from below.
 
     Args:
-        model: A binary classifier, whose score f is positive for the label +1.
+        model: A binary classifier, whose score f is positive for the later class.
         x: Examples, (N, ...).
-        y: Their labels, -1 and +1.
-        box: Whether the search stays in [0, 1].
+        y: Their labels, in any form that `evaluate` takes.
+        box: The range in which the search stays: True for [0, 1], (low, high), or False.
 
     Returns:
         The margins (N,), in float64, negative where an example is misclassified. They are
         infinite where no label flips.
     """
+    x, y, box = _examples(model, x, y, box)
     victim, threat, origin = Victim(model, x.shape[1:]), Threat("l2", box), x.flatten(1)
+    span = threat.span(origin) if box else max(1.0, threat.span(origin))
     with evaluation_mode(model), torch.no_grad():
         predicted = torch.where(victim.scores(origin) > 0, 1, -1)
         current, active = origin.clone(), torch.arange(len(x), device=x.device)
@@ -78,7 +84,7 @@ def data_margin(model: nn.Module, x: Tensor, y: Tensor, box: bool = True) -> Ten
             )
             if step == 0:
                 linearised = (margin.abs() / scale / direction.norm(dim=1)).nan_to_num(0).to(x)
-                stride = (linearised / _STEPS_TO_BOUNDARY).clamp(1e-3, 0.25)[:, None]
+                stride = (linearised / _STEPS_TO_BOUNDARY).clamp(1e-3 * span, 0.25 * span)[:, None]
             active, direction = active[margin > 0], direction[margin > 0]
             if not len(active):
                 break
@@ -87,3 +93,13 @@ def data_margin(model: nn.Module, x: Tensor, y: Tensor, box: bool = True) -> Ten
         size = threat.size(bisect(victim, origin, predicted, current, _BISECTIONS) - origin)
         size[active] = torch.inf
     return size.double() * predicted * y
+
+
+def _examples(model: Any, x: Any, y: Any, box: Any = False) -> tuple[Tensor, Tensor, Box | None]:
+    """Return the points and their labels' signs, on the model's device, and the box."""
+    if hasattr(model, "check_layout"):
+        model.check_layout(x)
+    points, box = as_examples(x, box)
+    signs = as_signs(y, len(points), getattr(model, "report", {}).get("classes"))
+    device = device_of(model, points.device)
+    return points.to(device), signs.to(device), box

@@ -141,7 +141,7 @@ class RadialRounding(Rounding):
         product: Product = torch.matmul,
     ) -> None:
         super().__init__(coefficients, bias)
-        self._kernel, self._origin = kernel, centres.mean(0)
+        self.kernel, self._origin = kernel, centres.mean(0)
         self._mass = product(self.sizes.new_ones(1, len(centres)), self.sizes)[0]
         self.spread = max(float(lengths(z - self._origin).max()) for z in centres.split(512))
         self._shift = float(lengths(self._origin))
@@ -168,10 +168,10 @@ class RadialRounding(Rounding):
         away = self.from_origin(x)[:, None]
         relative, arm = self.log_term(away).expm1(), away + self.spread
         pull = (relative * arm + 2 * self._sum * (arm + 2 * self._shift)) * self._mass
-        return 2 / self._kernel.sigma**2 * (pull + self._floor * arm)
+        return 2 / self.kernel.sigma**2 * (pull + self._floor * arm)
 
     def slope(self, x: Tensor, distance: Tensor) -> Tensor:
-        return (self._mass * (1 + self._sum) / self._kernel.sigma).expand(len(x), -1)
+        return (self._mass * (1 + self._sum) / self.kernel.sigma).expand(len(x), -1)
 
     def squared_norm(self) -> Tensor:
         """Bound the error of |w|^2, (P,)."""
@@ -180,9 +180,9 @@ class RadialRounding(Rounding):
 
     def log_term(self, away: Tensor) -> Tensor:
         """Bound the error in the log of each term, for points up to `away` from the origin."""
-        arm, sigma = away + self.spread, self._kernel.sigma
+        arm, sigma = away + self.spread, self.kernel.sigma
         squared = self._product * (arm**2 + 4 * away * self._shift)
-        if self._kernel.power == 2:
+        if self.kernel.power == 2:
             return squared / sigma**2 + self._sum
         # Distances under sqrt(0.001) of the spread are measured directly.
         plain = torch.minimum(squared.sqrt(), squared / (0.03 * self.spread))

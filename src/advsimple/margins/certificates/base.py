@@ -1,6 +1,5 @@
 """What a certificate is given: a binary model, images, and the rounding to allow for."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,12 +9,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from advsimple.attacks.threat import Threat
 from advsimple.margins.certificates.support import SupportFunction
-from advsimple.models.rounding import LOG_ROUNDINGS, RadialRounding, gamma, rounding_of
+from advsimple.margins.perturbations import Perturbations
+from advsimple.models.rounding import RadialRounding, rounding_of
 
 _CELLS, _PASSES = 256, 3
-# From images and L2 distances (N,) to a bound that holds within those distances, (N,).
+# From images and radii (N,) to a bound that holds within those radii.
 ErrorBound = Callable[[Tensor, Tensor], Tensor]
 
 
@@ -23,12 +22,12 @@ ErrorBound = Callable[[Tensor, Tensor], Tensor]
 class Boundary:
     """The decision boundary between two classes: a binary model, and the predictor's rounding.
 
-    `error` bounds the error in the score. If the prediction only compares two sums of positive
-    terms, `log_error` bounds the error in each one's log.
+    `error` bounds the error in the score, (N,). If the prediction only compares two sums of
+    positive terms, `log_error` bounds the error in each one's log.
     """
 
     model: Any
-    threat: Threat
+    changes: Perturbations
     error: ErrorBound
     log_error: ErrorBound | None = None
     known_norm: float | None = None
@@ -36,10 +35,8 @@ class Boundary:
     def __post_init__(self) -> None:
         # For the scores and gradients that the certificates compute themselves.
         self.rounding: Any = rounding_of(self.model)
-        # The relative error of a certificate's own last steps.
-        self.slack = gamma(self.model.pixels + LOG_ROUNDINGS)
-        # The largest L2 length of a change of size 1.
-        self.stretch = 1.0 if self.threat.norm == "l2" else math.sqrt(self.model.pixels)
+        self.threat, self.stretch = self.changes.threat, self.changes.stretch
+        self.slack = self.changes.slack
 
     @cached_property
     def squared_norm(self) -> float:
@@ -55,47 +52,41 @@ class Query:
     """
 
     def __init__(
-        self,
-        boundary: Boundary,
-        x: Tensor,
-        sign: Tensor | None = None,
-        enough: Tensor | None = None,
+        self, boundary: Boundary, x: Tensor, enough: Tensor, sign: Tensor | None = None
     ) -> None:
-        self.boundary, self.x = boundary, x
-        self.enough = x.new_full((len(x),), math.inf) if enough is None else enough
-        score, self.gradient = boundary.model.score_and_gradient(x)
+        self.boundary, self.x, self.enough = boundary, x, enough
+        self.features = boundary.changes.features(x)
+        # The gradient is that at the features.
+        score, self.gradient = boundary.model.score_and_gradient(self.features)
         self.sign = score.sign() if sign is None else sign
         self.margin = self.sign * score
+        # The radii of the certificates so far, by name.
+        self.radii: dict[str, Tensor] = {}
 
     @cached_property
     def limit(self) -> Tensor:
-        """The largest radius worth a search. Without the box, it reaches well past all centres."""
-        boundary, far = self.boundary, torch.full_like(self.margin, 1e100)
-        if boundary.threat.box:
-            far.fill_(math.sqrt(self.x.shape[1]))
-        elif isinstance(boundary.rounding, RadialRounding):
-            arm = boundary.rounding.from_origin(self.x) + boundary.rounding.spread
-            far = 2 * arm + boundary.model.kernel.sigma
-        return far / boundary.stretch
+        return search_limit(self.boundary.changes, self.boundary.rounding, self.x, self.features)
 
     @cached_property
     def support(self) -> SupportFunction:
-        return SupportFunction(self.boundary.threat, self.x, -self.sign[:, None] * self.gradient)
+        changes = self.boundary.changes
+        return SupportFunction(changes, self.x, changes.pull(-self.sign[:, None] * self.gradient))
 
     @cached_property
     def gradient_error(self) -> Tensor:
         """Bound the L2 norm of the gradient's error, (N, 1)."""
-        return self.boundary.rounding.gradient(self.x)
+        pulled = self.boundary.changes.pull_error(self.gradient)
+        return self.boundary.rounding.gradient(self.features) + pulled
 
     @cached_property
     def score_error(self) -> Tensor:
-        return self.boundary.rounding.score(self.x, torch.zeros_like(self.margin))[:, 0]
+        return self.boundary.rounding.score(self.features, torch.zeros_like(self.margin))[:, 0]
 
     def allowance(self, radius: Tensor) -> Tensor:
         """Return how much of the margin rounding can take, anywhere within `radius`."""
-        distance = radius.minimum(self.limit) * self.boundary.stretch
         own = 2 * self.score_error + self.boundary.slack * self.margin.abs()
-        return own + self.boundary.error(self.x, distance)
+        radius = radius.minimum(self.limit)
+        return own + self.boundary.error(self.x, radius)
 
     def fall(self, radii: Tensor) -> Tensor:
         """Bound how far the exact tangent at `x` lowers the margin within `radii`, (N, k)."""
@@ -118,15 +109,30 @@ class Certificate(ABC):
         """Return proven radii, (N,). Earlier certificates have proven `known`."""
 
 
-def first_failure(bound: Callable[[Tensor, Tensor], Tensor], limit: Tensor) -> Tensor:
+def search_limit(changes: Perturbations, rounding: Any, x: Tensor, features: Tensor) -> Tensor:
+    """Return the largest radius worth a search. Without a box, it reaches past all centres."""
+    if changes.threat.box or not isinstance(rounding, RadialRounding):
+        return x.new_full((len(x),), changes.diameter(x))
+    arm = rounding.from_origin(features) + rounding.spread
+    return (2 * arm + rounding.kernel.sigma) / changes.stretch
+
+
+def parabola_zero(start: Tensor, fall: Tensor, bend: Tensor) -> Tensor:
+    """Return the first zero of start - fall t - bend t^2, or a guess if it has none."""
+    return 2 * start / (fall + (fall.square() + 4 * start * bend).clamp(min=0).sqrt())
+
+
+def first_failure(
+    bound: Callable[[Tensor, Tensor], Tensor], limit: Tensor, cells: int = _CELLS
+) -> Tensor:
     """Return the end of the first unbroken run of cells [a, b] on which `bound(a, b)` > 0.
 
     `bound` must hold throughout a cell, so that nothing can hide between grid points.
     """
     low, high = torch.zeros_like(limit[:, None]), limit[:, None]
-    fractions = torch.linspace(0, 1, _CELLS + 1, dtype=limit.dtype, device=limit.device)
+    fractions = torch.linspace(0, 1, cells + 1, dtype=limit.dtype, device=limit.device)
     for _ in range(_PASSES):
         edges = low + (high - low) * fractions
         safe = (bound(edges[:, :-1], edges[:, 1:]) > 0).long().cumprod(1).sum(1, keepdim=True)
-        low, high = edges.gather(1, safe), edges.gather(1, (safe + 2).clamp(max=_CELLS))
+        low, high = edges.gather(1, safe), edges.gather(1, (safe + 2).clamp(max=cells))
     return low[:, 0]

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from advsimple.attacks.threat import Threat, fill_level
-from advsimple.kernels.radial import RBF
-from advsimple.margins.certificates.base import Certificate, Query
+from advsimple.kernels.radial import RBF, RadialBasis
+from advsimple.margins.certificates.base import Boundary, Certificate, Query
 from advsimple.margins.certificates.mixtures import best_linf_mixtures, best_mixtures, rival_terms
 from advsimple.runtime.block_sizes import sizes_for
 
@@ -19,7 +19,7 @@ _OWN_ERRORS = 64
 
 
 @dataclass
-class _Shares:
+class Shares:
     """At the radius r, rival j's share is at most exp(offsets_j + slopes_j r), (N, M).
 
     The bias's is at most exp(c0 + c1 r + c2 r^2), for the columns of `bias` (N, 3). Both hold up to
@@ -32,8 +32,8 @@ class _Shares:
     error: Tensor
     limit: Tensor
 
-    def __getitem__(self, rows: Tensor) -> "_Shares":
-        return _Shares(*(part[rows] for part in vars(self).values()))
+    def __getitem__(self, rows: Tensor) -> "Shares":
+        return Shares(*(part[rows] for part in vars(self).values()))
 
     def largest_safe(self) -> Tensor:
         """Return the largest r at which the shares, which all grow with r, sum below 1."""
@@ -49,80 +49,106 @@ class _Shares:
         return low[:, 0]
 
 
+class SoftmaxBound:
+    """The first bound: one distribution, the softmax of the centres in `own`, against every rival.
+
+    It holds over a whole L2 ball, `stretch` times as large as the radius.
+    """
+
+    def __init__(
+        self, basis: RadialBasis, rounding: Any, logits: Tensor, own: slice, stretch: float
+    ) -> None:
+        self._basis, self._rounding, self._stretch = basis, rounding, stretch
+        self._width, self._own_sum = basis.kernel.sigma**2, logits.logsumexp(1, keepdim=True)
+        self.mean = logits.softmax(1) @ basis.points[own]
+
+    def slope(self, length: Tensor) -> Tensor:
+        return 2 / self._width * (length + self._stretch * self._rounding.mean)
+
+    def shares(
+        self, x: Tensor, logits: Tensor, rivals: slice, against: Tensor, limit: Tensor, is_l2: bool
+    ) -> Shares:
+        """Return the shares of the `rivals`, with these logits, and of a bias `against` (N,)."""
+        squares = self._rounding.among_centres - self._basis.exponents(self.mean, rivals)
+        away = torch.linalg.vector_norm(self.mean - x, 2 if is_l2 else 1, 1, True)
+        bias = [
+            against.clamp(min=0).log()[:, None] - self._own_sum,
+            self.slope(away),
+            torch.full_like(away, self._stretch**2 / self._width),
+        ]
+        return Shares(
+            logits - self._own_sum,
+            self.slope(self._stretch * (squares.clamp(min=0) * self._width).sqrt()),
+            torch.cat(bias, 1),
+            _OWN_ERRORS * self._rounding.log_sum(x, limit * self._stretch)[:, None],
+            limit[:, None],
+        )
+
+
 class Convex(Certificate):
     @staticmethod
     def applies(model: Any) -> bool:
         return type(getattr(model, "kernel", None)) is RBF
 
+    def __init__(self, boundary: Boundary) -> None:
+        super().__init__(boundary)
+        # Behind an affine map, it proves an L2 radius in the features, `_unit` times the true one.
+        self._threat, self._stretch, self._unit = boundary.threat, boundary.stretch, 1.0
+        if boundary.changes.affine is not None:
+            self._threat, self._stretch, self._unit = Threat("l2", False), 1.0, boundary.stretch
+
     def radius(self, query: Query, known: Tensor) -> Tensor:
         radius = torch.zeros_like(known)
-        size = max(1, sizes_for(query.x).elements // (_OWN_CENTRES * query.x.shape[1]))
+        size = max(1, sizes_for(query.x).elements // (_OWN_CENTRES * query.features.shape[1]))
         for sign in (1, -1):
             wanted = (query.sign == sign) & (known < query.enough)
             if wanted.any() and (self.boundary.model.coefficients * sign > 0).any():
                 for rows in wanted.nonzero()[:, 0].split(size):
-                    radius[rows] = self._block_radius(query, rows, sign, known[rows])
-        return radius
+                    radius[rows] = self._block_radius(query, rows, sign, known[rows] * self._unit)
+        return radius / self._unit
 
     def _block_radius(self, query: Query, rows: Tensor, sign: int, known: Tensor) -> Tensor:
-        boundary, model, x = self.boundary, self.boundary.model, query.x[rows]
-        basis, width = model.basis(torch.float64), model.kernel.sigma**2
+        model, rounding, x = self.boundary.model, self.boundary.rounding, query.features[rows]
+        basis, is_l2 = model.basis(torch.float64), self._threat.norm == "l2"
         positives = int((model.coefficients > 0).sum())
         own, rivals = (slice(0, positives), slice(positives, None))[::sign]
         logits = basis.exponents(x) + model.coefficients.double().abs().log()
-
-        # The first bound: one distribution, the softmax, against every rival, over a whole L2 ball.
-        own_sum = logits[:, own].logsumexp(1, keepdim=True)
-        mean = logits[:, own].softmax(1) @ basis.points[own]
-        squares = (boundary.rounding.among_centres - basis.exponents(mean, rivals)).clamp(
-            min=0
-        ) * width
-
-        def slope(length: Tensor) -> Tensor:
-            return 2 / width * (length + boundary.stretch * boundary.rounding.mean)
-
-        against, error = self._allowances(x, query.limit[rows], sign)
-        away = torch.linalg.vector_norm(mean - x, 2 if boundary.threat.norm == "l2" else 1, 1, True)
-        bias = [
-            against.log() - own_sum,
-            slope(away),
-            torch.full_like(away, boundary.stretch**2 / width),
-        ]
-        shares = _Shares(
-            logits[:, rivals] - own_sum,
-            slope(boundary.stretch * squares.sqrt()),
-            torch.cat(bias, 1),
-            error,
-            query.limit[rows, None],
+        first = SoftmaxBound(basis, rounding, logits[:, own], own, self._stretch)
+        shares = first.shares(
+            x,
+            logits[:, rivals],
+            rivals,
+            self._against(query, rows, sign),
+            query.limit[rows] * self._unit,
+            is_l2,
         )
+        if self.boundary.log_error is not None:
+            shares.error += 2 * self.boundary.log_error(query.x[rows], query.limit[rows])[:, None]
         radius = shares.largest_safe()
 
         # The rest is costly, so it is skipped where the first bound is far too low, or enough.
-        hope = 0.3 if boundary.threat.norm == "l2" else 0.1
-        open_ = ((radius > hope * known) & (radius < query.enough[rows])).nonzero()[:, 0]
-        if not (len(open_) and squares.numel()):
+        hopeful = radius > (0.3 if is_l2 else 0.1) * known
+        open_ = (hopeful & (radius < query.enough[rows] * self._unit)).nonzero()[:, 0]
+        if not (len(open_) and shares.offsets.numel()):
             return radius
         shares, start = shares[open_], radius[open_]
-        if boundary.threat.norm == "linf":
-            shares.slopes = slope(torch.cdist(mean[open_], basis.points[rivals], p=1))
+        if not is_l2:
+            shares.slopes = first.slope(torch.cdist(first.mean[open_], basis.points[rivals], p=1))
             start = shares.largest_safe()
         sides = [(logits[open_, side], basis.points[side]) for side in (own, rivals)]
         radius[open_] = self._refined(shares, x[open_], start, *sides)
         return radius
 
-    def _allowances(self, x: Tensor, limit: Tensor, sign: int) -> tuple[Tensor, Tensor]:
-        """Return the bias against `sign` with its rounding, and a log share's error, (N, 1)."""
-        boundary, distance = self.boundary, limit * self.boundary.stretch
-        error = _OWN_ERRORS * boundary.rounding.log_sum(x, distance)[:, None]
+    def _against(self, query: Query, rows: Tensor, sign: int) -> Tensor:
+        """Return the bias against `sign` with the score's error, unless that counts in the logs."""
+        boundary, limit = self.boundary, query.limit[rows]
         if boundary.log_error is not None:
-            return torch.zeros_like(error), error + 2 * boundary.log_error(x, distance)[:, None]
-        return (boundary.error(x, distance) - sign * float(boundary.model.bias)).clamp(min=0)[
-            :, None
-        ], error
+            return torch.zeros_like(limit)
+        return boundary.error(query.x[rows], limit) - sign * float(boundary.model.bias)
 
     def _refined(
         self,
-        shares: _Shares,
+        shares: Shares,
         x: Tensor,
         radius: Tensor,
         own_side: tuple[Tensor, Tensor],
@@ -132,7 +158,7 @@ class Convex(Certificate):
 
         A side is its centres' logits (N, M) and the centres.
         """
-        threat, pull, x = self.boundary.threat, 2 / self.boundary.model.kernel.sigma**2, x[:, None]
+        threat, pull, x = self._threat, 2 / self.boundary.model.kernel.sigma**2, x[:, None]
         own_logits, index = own_side[0].topk(min(_OWN_CENTRES, len(own_side[1])))
         own = own_side[1][index].sub_(x)
         threats = shares.offsets + shares.slopes * radius[:, None]

@@ -1,6 +1,7 @@
 """The certificate of a model whose Hessian has one bound everywhere."""
 
 import math
+from functools import partial
 from typing import Any
 
 import torch
@@ -8,8 +9,12 @@ from torch import Tensor
 
 from advsimple.kernels.polynomial import Linear, Polynomial
 from advsimple.margins.certificates.base import Boundary, Certificate, Query, first_failure
+from advsimple.margins.certificates.tangents import Tangent, tangent_radii
 from advsimple.models.features import FeatureClassifier
 from advsimple.models.rounding import gamma, lengths
+
+# No better tangent is sought for a radius within this share of the first one's distance.
+_LEAST_GAIN = 0.03
 
 
 class Curvature(Certificate):
@@ -43,7 +48,51 @@ class Curvature(Certificate):
         def bound(inner: Tensor, outer: Tensor) -> Tensor:
             return margin - query.fall(outer) - bend[:, None] * outer.square()
 
-        return first_failure(bound, limit)
+        radius = first_failure(bound, limit)
+        if not getattr(self.boundary.model, "is_quadratic", False):
+            return radius
+        hope = query.support.radius(query.margin).fmin(query.limit)
+        wanted = (radius < query.enough) & (radius < (1 - _LEAST_GAIN) * hope)
+        if not len(rows := wanted.nonzero()[:, 0]):
+            return radius
+        expand = partial(_Parabola, self.boundary, (self._down, self._up))
+        return radius.fmax(tangent_radii(query, rows, hope, expand))
+
+
+class _Parabola:
+    """A `LowerBound` for a score that bends downwards and upwards by at most `bends`."""
+
+    mass = 1.0
+
+    def __init__(
+        self,
+        boundary: Boundary,
+        bends: tuple[float, float],
+        centre: Tensor,
+        sign: Tensor,
+        error: Tensor,
+        _: Tensor,
+    ) -> None:
+        self._boundary, self._centre, self._sign, self._error = boundary, centre, sign, error
+        both = centre.new_tensor(bends) * boundary.changes.gain**2
+        self._down, self._stride = both[(sign < 0).long(), None], 1 / both.sum()
+
+    def tangent(self, point: Tensor, length: Tensor) -> Tangent:
+        changes, down = self._boundary.changes, self._down
+        scales = changes.scales.to(point)
+        there = Query(self._boundary, self._centre + point / scales, length[:, 0], self._sign)
+        point, margin = scales * (there.x - self._centre), there.margin[:, None]
+        gradient = changes.pull(self._sign[:, None] * there.gradient) / scales
+        level = margin - torch.linalg.vecdot(gradient + down * point / 2, point)[:, None]
+        level -= (self._error + 2 * there.score_error)[:, None] + changes.slack * margin.abs()
+        far, steep = lengths(point)[:, None], lengths(gradient)[:, None]
+
+        def rest(length: Tensor) -> Tensor:
+            apart = length + far
+            unsure = there.gradient_error * changes.gain + changes.slack * (steep + down * apart)
+            return level - down * length.square() / 2 - unsure * apart
+
+        return gradient + down * point, rest, self._stride
 
 
 def _bends(rows: Tensor, weights: Tensor, matrix: Tensor | None = None) -> tuple[float, float]:

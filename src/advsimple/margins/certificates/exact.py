@@ -15,6 +15,6 @@ class Exact(Certificate):
 
     def radius(self, query: Query, known: Tensor) -> Tensor:
         # Rounding grows with the radius, so it is bounded at the radius that ignores it.
-        return query.support.radius(
-            query.margin - query.allowance(query.support.radius(query.margin))
-        )
+        most = query.support.radius(query.margin).fmin(query.limit)
+        unsure = query.gradient_error[:, 0] * self.boundary.stretch * most
+        return query.support.radius(query.margin - query.allowance(most) - unsure)

@@ -27,12 +27,15 @@ class FirstOrder(Certificate):
         rest = (boundary.squared_norm - explained * (1 - boundary.slack)).clamp(min=0).sqrt()
         offset = bias - query.allowance(query.limit)[:, None]
 
+        # An affine map may shorten a change to nothing.
+        shrink = float(boundary.changes.affine is None)
+
         def bound(inner: Tensor, outer: Tensor) -> Tensor:
             margin, twice = (
                 value - query.fall(outer),
                 2 * (outer * boundary.stretch / sigma).square(),
             )
-            decay = torch.where(margin > 0, -twice / 2, -(inner / sigma).square()).exp()
+            decay = torch.where(margin > 0, -twice / 2, -(inner * shrink / sigma).square()).exp()
             # 1 - exp(-u) (1 + u), and the error of its cancellation.
             whole = -torch.expm1(-twice)
             unknown = whole - twice * (-twice).exp() + gamma(0) * whole

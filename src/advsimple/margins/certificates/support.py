@@ -3,13 +3,15 @@
 import torch
 from torch import Tensor
 
-from advsimple.attacks.threat import Threat, unit_scale
+from advsimple.attacks.threat import unit_scale
+from advsimple.margins.perturbations import Perturbations
 
 
 class SupportFunction:
-    """h(r): the largest direction . D over changes D that `threat` allows at the radius r."""
+    """h(r): the largest direction . D over changes D that `changes` allows at the radius r."""
 
-    def __init__(self, threat: Threat, x: Tensor, direction: Tensor) -> None:
+    def __init__(self, changes: Perturbations, x: Tensor, direction: Tensor) -> None:
+        threat = changes.threat
         size, self._scale = unit_scale(direction.abs(), x.dtype)
         # Squares of smaller entries would underflow, and they matter less than rounding.
         size = torch.hardshrink(size, 1e-100)
@@ -21,7 +23,7 @@ class SupportFunction:
             self._open = (size * speed).sum(1, keepdim=True)
             self._radius_breaks = self._gain_breaks = zero[:, :0]
             return
-        room = torch.where(direction > 0, 1 - x, x) * size.sign()
+        room = torch.where(direction < 0, *changes.room(x)) * size.sign()
         level, order = torch.where(size > 0, room / speed, 0).sort(1)
         rate, gain = (size * speed).gather(1, order), (size * room).gather(1, order)
         # Column k is for the part of the path on which k pixels have met the box.
