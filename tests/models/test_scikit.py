@@ -25,7 +25,6 @@ from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, Normalizer,
 from sklearn.svm import SVC, LinearSVC, NuSVC
 
 from advsimple import InputError, KernelSVC, certify, evaluate, load_model, save_model
-from advsimple.margins.certify import NoCertificate
 from advsimple.models.scikit.convert import from_sklearn
 
 NAMES = np.array(["pear", "apple", "fig", "lime"])
@@ -200,12 +199,12 @@ def test_a_radius_allows_for_a_float32_predict():
 
 
 @pytest.mark.parametrize("break_ties", [False, True])
-def test_a_vote_without_an_outright_winner_is_followed_but_not_certified(break_ties, tmp_path):
+def test_a_vote_without_an_outright_winner_is_followed(break_ties, tmp_path):
     estimator = SVC(kernel="linear", break_ties=break_ties).fit(*blobs(4))
     x = np.random.default_rng(1).normal(size=(5000, 2))
     x = x[estimator.decision_function(x).max(1) < 2.5]
-    with pytest.warns(NoCertificate, match=f"For {len(x)} of {len(x)} examples"):
-        assert not certify(estimator, x, box=False).any()
+    # Level votes that the scores' sizes decide have no certificate.
+    assert ((certify(estimator, x, box=False) > 0) != break_ties).all()
     save_model(from_sklearn(estimator, x).model, tmp_path / "model")
     winners = load_model(tmp_path / "model")(x).argmax(1)
     assert (estimator.classes_[winners] == estimator.predict(x)).all()
