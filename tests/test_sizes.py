@@ -170,7 +170,9 @@ def test_blocks_shrink_until_they_fit():
     assert max(largest) == len(x)
 
 
-def test_what_never_fits_is_an_error():
+def test_what_never_fits_is_an_error(monkeypatch):
+    monkeypatch.setattr("gc.collect", lambda: None)
+
     def run_out():
         raise torch.OutOfMemoryError
 
@@ -187,3 +189,12 @@ def test_nan_in_the_middle_of_a_search_is_still_an_error():
     )
     with as_on_gpu(), pytest.raises(InputError, match="NaN"):
         evaluate(network, 0.2 + 0.6 * x, y, eps=2)
+
+
+def test_large_images_go_in_small_blocks_and_batches():
+    seen = set()
+    x = torch.full((14, 3, 224, 224), 0.5)
+    evaluate(lambda z: seen.add(len(z)) or z[:, 0, 0, 0] - 2, x, [1] * 14, eps=0.1, attack="pgd")
+    assert max(seen) * x[0].numel() <= 2**20
+    assert sizes_for(x).block < 14
+    assert sizes_for(torch.empty(1, 3, 32, 32)) == sizes.CPU

@@ -184,15 +184,6 @@ def as_images(x: Any) -> Tensor:
     return as_examples(x, True)[0]
 
 
-def as_classes(y: Any, count: int) -> Tensor:
-    labels = _as_tensor(y, "y")
-    if labels.shape != (count,):
-        raise InputError(f"y must have shape ({count},), like x, not {tuple(labels.shape)}")
-    if not torch.equal(labels.long().to(labels.dtype), labels):
-        raise InputError("labels must be whole numbers")
-    return labels.long()
-
-
 def as_labels(y: Any, count: int) -> np.ndarray:
     """Return a label for each example, (N,), as text or whole numbers.
 
@@ -231,7 +222,9 @@ def usual_classes(y: Any, count: int, size: int) -> list[Any]:
     if set(found) <= set(range(size)) or (size == 2 and found == [-1]):
         return list(range(size))
     if size == 2:
-        raise InputError(f"binary labels must be -1 and +1, or two classes, not {found[:10]}")
+        raise InputError(
+            f"binary labels must be -1 and +1, or hold both of two classes, not {found[:10]}"
+        )
     raise InputError(
         f"the model scores {size} classes, so labels must be 0 to {size - 1}, but y holds "
         f"{found[0]!r} to {found[-1]!r}. Give the label of each score as classes=[...]."
@@ -246,7 +239,7 @@ def class_indices(y: Any, count: int, classes: Sequence[Any] | np.ndarray) -> Te
     found, places = find_classes(y, count)
     known = as_labels(classes, len(classes)).tolist()
     width = np.shape(y)[1] if np.ndim(y) == 2 else 1
-    if width == len(known):
+    if 1 < width == len(known):
         known = list(range(width))
     elif 1 < width < len(known):
         raise InputError(f"y is one-hot in {width} columns, but there are {len(known)} classes")

@@ -1,15 +1,18 @@
-"""Models as people write them either get the plain network's verdicts, or a warning or refusal."""
+"""Models as people write them either get the plain network's verdicts, or a refusal."""
 
 import copy
+import itertools
 from collections import namedtuple
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
 
 from advsimple import InputError, evaluate
 from advsimple.attacks.evaluate import SuspectEvaluation
+from advsimple.attacks.victim import margin_of
 from advsimple.models.network import NetworkClassifier
 
 pytestmark = pytest.mark.filterwarnings("error::advsimple.attacks.evaluate.SuspectEvaluation")
@@ -37,6 +40,11 @@ ORDINARY = {
     "softmax by hand": lambda n, x: lambda z: n(z).exp() / n(z).exp().sum(1, keepdim=True),
     "tuple": lambda n, x: lambda z: (n(z), z),
     "named tuple": lambda n, x: lambda z: namedtuple("Out", "aux logits")(-n(z), n(z)),
+    "features first": lambda n, x: lambda z: (n[:2](z), n(z)),
+    "loss first": lambda n, x: lambda z: (n(z).sum(), n(z).argmax(1), n(z)),
+    "logits and their softmax": lambda n, x: lambda z: (n(z), n(z).softmax(1)),
+    "other keys": lambda n, x: lambda z: {"hidden": -n(z), "out": n(z)},
+    "a sigmoid for each class": lambda n, x: lambda z: n(z).sigmoid(),
     "dict": lambda n, x: lambda z: {"hidden": -n(z), "logits": n(z)},
     "attribute": lambda n, x: lambda z: SimpleNamespace(logits=n(z)),
     "pooled map": lambda n, x: Wrapped(n, lambda n, z: n(z)[:, :, None, None]),
@@ -74,12 +82,55 @@ def test_saturated_probabilities_lose_nothing(digits):
         assert torch.equal(evaluate(model, x, y >= 5, **QUICK).robust, right)
 
 
-def test_a_probability_of_unknown_origin_is_read_as_one_and_said_to_be(digits):
+@pytest.mark.parametrize("rows", [lambda y: y >= 0, lambda y: y >= 5, lambda y: y < 5])
+def test_a_probability_of_unknown_origin_is_read_as_one(digits, rows):
     network, x, y = digits
-    right = evaluate(Wrapped(network, binary), x, y >= 5, **QUICK)
-    with pytest.warns(SuspectEvaluation, match="read as a probability"):
-        found = evaluate(lambda z: (1 + (binary(network, z) / 8).tanh()) / 2, x, y >= 5, **QUICK)
+    x, y = x[rows(y)], y[rows(y)] >= 5
+    right = evaluate(Wrapped(network, binary), x, y, **QUICK)
+    found = evaluate(lambda z: (1 + (binary(network, z) / 8).tanh()) / 2, x, y, **QUICK)
     assert torch.equal(found.robust, right.robust)
+
+
+def test_an_output_that_could_mean_two_things_needs_the_users_word(digits):
+    def small(z):
+        return 0.3 + 0.1 * z.flatten(1).mean(1).tanh()
+
+    network, x, y = digits
+    with pytest.raises(InputError, match="output_kind"):
+        evaluate(small, x, y >= 0, **QUICK)
+    for kind, accuracy in (("scores", 1), ("probabilities", 0)):
+        assert evaluate(small, x, y >= 0, **QUICK, output_kind=kind).natural_accuracy == accuracy
+
+    def two_heads(z):
+        return network(z / 2), network(z)
+
+    with pytest.raises(InputError, match=r"output=, one of \[0, 1\]"):
+        evaluate(two_heads, x, y, **QUICK)
+    found = evaluate(two_heads, x, y, **QUICK, output=-1)
+    assert torch.equal(found.margin, evaluate(network, x, y, **QUICK).margin)
+
+
+def test_features_are_not_taken_for_the_scores_when_the_labels_fit_nothing_else(digits):
+    network, x, y = digits
+    with pytest.raises(InputError, match="output="):
+        evaluate(lambda z: (network[:2](z), network(z)), x, y + 1, **QUICK)
+
+
+NAMES = np.array(list("abcdefghij"))
+
+
+@pytest.mark.parametrize("rename", [lambda y: y, lambda y: y + 1.0, lambda y: NAMES[y.numpy()]])
+@pytest.mark.parametrize("rows", [slice(12), slice(1)])
+def test_a_model_may_return_labels(digits, rename, rows):
+    def predict(z):
+        return rename(network(z).argmax(1))
+
+    network, x, y = digits
+    with pytest.warns(SuspectEvaluation, match="no gradients"):
+        result = evaluate(predict, x[rows], rename(y[rows]), eps=3, attack="hop_skip_jump", steps=4)
+    assert torch.equal(result.correct, network(x[rows]).argmax(1) == y[rows])
+    assert not result.robust.any()
+    assert (network(result.adversarial).argmax(1) != y[rows]).all()
 
 
 def test_a_score_that_is_merely_small_is_no_probability():
@@ -89,37 +140,21 @@ def test_a_score_that_is_merely_small_is_no_probability():
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
-def test_half_precision_weights_are_attacked_in_float32(digits, dtype):
+def test_a_half_precision_model_gives_the_verdicts_and_a_float32_copy_the_gradients(digits, dtype):
     network, x, y = digits
     half = copy.deepcopy(network).to(dtype)
-    found, right = (evaluate(m, x, y, **QUICK) for m in (half, copy.deepcopy(half).float()))
-    assert torch.equal(found.adversarial, right.adversarial)
-    assert half[1].weight.dtype == dtype
-
-
-@pytest.mark.parametrize(
-    ("function", "cause"),
-    [
-        (lambda n, z: n(z + 0.05 * torch.randn_like(z)), "random scores"),
-        (lambda n, z: n(z - z.mean(0) + 0.3), "other images in the batch"),
-        (lambda n, z: n(z).bfloat16(), "half precision"),
-        (lambda n, z: (n(z), z.flatten(1)), "several tensors"),
-        (lambda n, z: n(torch.as_tensor(z.numpy())).detach().numpy(), "masked"),
-    ],
-)
-def test_a_doubtful_model_gets_a_warning_that_names_the_cause(digits, function, cause):
-    network, x, y = digits
-    with pytest.warns(SuspectEvaluation):
-        result = evaluate(Wrapped(network, function), x, y, **QUICK)
-    assert cause in result.warnings[0]
-    assert result.warnings[0] in result.flags
-    assert result.natural_accuracy > 0.5
+    with pytest.warns(SuspectEvaluation, match="half precision"):
+        found = evaluate(half, x, y, **QUICK)
+    assert torch.equal(found.margin, margin_of(half(x.to(dtype)).float(), y))
+    assert torch.equal(found.robust, margin_of(half(found.adversarial.to(dtype)), y) > 0)
+    assert abs(found.robust.sum() - evaluate(network, x, y, **QUICK).robust.sum()) <= 1
 
 
 @pytest.mark.parametrize(
     ("model", "cause"),
     [
-        (lambda z: z.flatten(1).argmax(1), "returns labels"),
+        (lambda z: 100 + z.flatten(1).argmax(1), "output_kind"),
+        (lambda z: (z - z.mean(0)).flatten(1)[:, :10], "other images in the batch"),
         (lambda z: z, r"shaped \(N,\) or \(N, K\)"),
         (lambda z: {"out": z}, "logits"),
         (nn.Linear(3, 2), "shape of x"),
@@ -141,3 +176,44 @@ def test_the_model_sees_no_batch_larger_than_batch_size(digits):
     assert torch.equal(found.robust, evaluate(network, x, y, eps=0.5, steps=10).robust)
     fixed = evaluate(lambda z: network(z.view(7, 64)), x, y, **QUICK, batch_size=7)
     assert torch.equal(fixed.robust, evaluate(network, x, y, **QUICK).robust)
+
+
+@pytest.mark.parametrize(
+    "error", [torch.OutOfMemoryError(), MemoryError(), RuntimeError("can't allocate memory")]
+)
+def test_running_out_of_memory_once_changes_nothing(digits, error, monkeypatch):
+    def model(z):
+        if next(calls) == unlucky:
+            raise error
+        return network(z)
+
+    monkeypatch.setattr("gc.collect", lambda: None)
+    network, x, y = digits
+    right = evaluate(network, x, y, **QUICK, steps=3)
+    # These calls include every trial of the model, and the first steps of the attack.
+    for unlucky in range(12):  # noqa: B007
+        calls = itertools.count()
+        assert torch.equal(evaluate(model, x, y, **QUICK, steps=3).robust, right.robust)
+
+
+class Folding(nn.Linear):
+    """Adds an update to its weight in eval mode, and takes it out again for training."""
+
+    folded = False
+
+    def train(self, mode=True):
+        if self.folded == mode:
+            self.weight.data += (-1 if mode else 1) * torch.arange(64) / 7
+            self.folded = not mode
+        return super().train(mode)
+
+
+def test_modes_change_through_the_models_own_methods(digits):
+    torch.manual_seed(0)
+    model, x = nn.Sequential(nn.Flatten(), Folding(64, 1), nn.Dropout().eval()), digits[1]
+    before = copy.deepcopy(model)
+    result = evaluate(model, x, torch.ones(len(x)), **QUICK)
+    assert not model[1].folded
+    assert [module.training for module in model.modules()] == [True, True, True, False]
+    assert torch.equal(model[1].weight, before[1].weight)
+    assert torch.allclose(result.margin, before.eval()(x)[:, 0])

@@ -7,7 +7,12 @@ from advsimple.attacks.suite import NAMED
 
 PAGE = (Path(__file__).parents[2] / "docs" / "attacks.md").read_text(encoding="utf-8")
 EXAMPLES = dict(re.findall(r'```python title="(.+?)"\n(.*?)```', PAGE, re.DOTALL))
-PRINTED = {"attack.py": "95% interval", "alone.py": "square: ", "own_attack.py": "by: fgsm"}
+PRINTED = {
+    "attack.py": "95% interval",
+    "alone.py": "square: ",
+    "own_attack.py": "by: fgsm",
+    "loader.py": "adversarial_label",
+}
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

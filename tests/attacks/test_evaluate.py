@@ -16,7 +16,9 @@ from advsimple import InputError, evaluate, fit_svm
 from advsimple.attacks.evaluate import SuspectEvaluation
 from advsimple.attacks.threat import Threat
 from advsimple.kernels import RBF, Laplace
+from advsimple.models.expansions import LinearExpansion
 from advsimple.models.linear import LinearClassifier
+from advsimple.models.multiclass import OneVsRest
 from advsimple.models.network import NetworkClassifier
 
 
@@ -247,3 +249,31 @@ def test_bad_input_names_its_cause(change, message):
     model, x, y = linear_problem()
     with pytest.raises(InputError, match=message):
         evaluate(**{"model": model, "x": x, "y": y, "eps": 0.1} | change)
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+@pytest.mark.parametrize(("low", "side"), [(-3, 6), (0, 255), (torch.arange(20.0), 4)])
+def test_another_box_only_changes_the_units(low, side, hidden):
+    model, x, y = linear_problem()
+    x, y, weight = x[:30].flatten(1), y[:30], model.weight / side
+    moved = LinearClassifier(weight, model.bias - (low * weight).sum())
+    moved = Function(moved) if hidden else moved
+    found = evaluate(moved, low + side * x, y, "Linf", eps=f"{side}/20", box=(low, low + side))
+    exact = evaluate(model, x, y, "linf", eps=0.05)
+    assert torch.allclose(found.distance, side * exact.distance, rtol=5e-3, atol=1e-4 * side)
+    assert ((found.adversarial >= low) & (found.adversarial <= low + side)).all()
+
+
+@pytest.mark.parametrize("norm", ["l2", "linf"])
+def test_few_of_many_linear_classes_are_tried_and_none_that_matters_is_missed(norm):
+    weights, x = torch.randn(20, 200, generator=rng()).double(), linear_problem()[1][:20].flatten(1)
+    model = OneVsRest(LinearExpansion(weights, torch.zeros(200)))
+    y, threat, x = model(x).argmax(1), Threat(norm), x.double()
+    exact = torch.full((20,), torch.inf).double()
+    for shift in range(1, 200):
+        descent = weights.T[(y + shift) % 200] - weights.T[y]
+        nearest, reached = threat.nearest_gain(x, descent, -(descent * x).sum(1))
+        exact = exact.minimum(threat.size(nearest - x).where(reached, torch.inf))
+    result = evaluate(model, x, y, norm, eps=float(exact.mean()))
+    assert torch.allclose(result.distance, exact, rtol=1e-4)
+    assert result.passes["exact"] < 20 * 50

@@ -1,13 +1,17 @@
 import io
 import sys
 
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
 import pytest
 import torch
 from matplotlib.figure import Figure
 
-from advsimple import InputError, certify, evaluate
+from advsimple import InputError, certify, evaluate, fit_svm
 from advsimple.attacks import evaluate as module
 from advsimple.attacks.evaluate import SuspectEvaluation
+from advsimple.kernels import Linear
 from advsimple.models.linear import LinearClassifier
 
 # Image i lies (i + 0.5) / 1000 from the boundary, and every tenth has the wrong label.
@@ -53,3 +57,40 @@ def test_progress_shows_on_a_terminal_only(terminal, monkeypatch):
     monkeypatch.setattr(module, "_QUIET_SECONDS", 0)
     evaluate(MODEL, X, Y, eps=0.1)
     assert ("/300" in stream.getvalue()) == terminal
+
+
+def test_the_frame_has_the_users_index_and_labels(digits):
+    network, x, y = digits
+    names, table = np.array(list("jihgfedcba")), pd.DataFrame(x.flatten(1), index=range(80, 0, -2))
+    truth = names[y.roll(1).where(torch.arange(40) < 5, y)]
+    result = evaluate(network, table, truth, eps=0.5, attack="pgd", classes=names)
+    frame = result.to_frame()
+    assert frame.index.equals(table.index)
+    assert frame["label"].tolist() == truth.tolist()
+    assert frame["prediction"].tolist() == names[network(x).argmax(1)].tolist()
+    attacked = names[network(result.adversarial.float()).argmax(1)]
+    assert frame["adversarial_label"].tolist() == attacked.tolist()
+    assert 0 < frame["robust"].sum() < frame["correct"].sum() < 40
+
+
+def test_a_fitted_model_reads_its_own_labels_even_if_one_is_missing():
+    model = fit_svm(X - 0.15, 1 + (X[:, 0] > 0.65), Linear(), 1000)
+    frame = evaluate(model, X[:50] - 0.15, [1] * 50, eps=0.3).to_frame()
+    assert frame["correct"].all()
+    assert set(frame["adversarial_label"]) == {2}
+
+
+@pytest.mark.parametrize("flat", [False, True])
+def test_examples_are_drawn_under_their_originals(digits, flat):
+    network, x, y = digits
+    result = evaluate(network, x.flatten(1) if flat else x, y, eps=0.5, attack="pgd")
+    figure, second = result.plot_examples(3), int((result.correct & ~result.robust).nonzero()[1])
+    clean, attacked, _ = figure.axes[1::3]
+    assert np.allclose(clean.images[0].get_array(), x[second, 0])
+    assert np.allclose(attacked.images[0].get_array(), result.adversarial[second].view(8, 8))
+    assert clean.get_title() == str(int(y[second]))
+    assert attacked.get_title() == str(int(network(result.adversarial[[second]]).argmax()))
+    plt.close(figure)
+    for arguments, cause in (({"rows": [40]}, "0 to 39"), ({"shape": (4, 4, 4)}, "shape=")):
+        with pytest.raises(InputError, match=cause):
+            result.plot_examples(**arguments)

@@ -15,6 +15,8 @@ _MOST_RIVALS = 9
 _FEWEST_TRIAL_STEPS = 5
 _MOMENTUM = 0.25
 _PATIENCE = 3
+# If an estimated gradient costs more than this, the suite leaves it to `finite_differences`.
+_MOST_QUERIES = 128
 # As fractions of the radius: a step this small, or a move this short, ends the search.
 _SMALLEST_STEP, _SHORTEST_MOVE = 1 / 50, 1e-3
 
@@ -31,6 +33,8 @@ class Descent:
 
 def apgd(ledger: Ledger, budget: Budget) -> None:
     """Descend from each image, then from random points, aiming at its weakest rivals."""
+    if ledger.victim.queries > _MOST_QUERIES and not budget.by_name:
+        return
     steps, rivals = budget.steps, None
     logits = ledger.scores.ndim == 2 and not ledger.victim.analytic
     goal = "cross_entropy" if logits else "surrogate"

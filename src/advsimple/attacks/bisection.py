@@ -21,11 +21,14 @@ def bisection(ledger: Ledger, budget: Budget) -> None:
         ledger.offer(rows, ledger.threat.clip(found))
 
 
-def bisect(victim: Victim, x: Tensor, y: Tensor, wrong: Tensor, rounds: int) -> Tensor:
+def bisect(
+    victim: Victim, x: Tensor, y: Tensor, wrong: Tensor, rounds: int, verified: bool = False
+) -> Tensor:
     """Return a misclassified point next to the boundary, between each image and `wrong`."""
     low, high = x.new_zeros(len(x), 1), x.new_ones(len(x), 1)
     for _ in range(rounds):
         middle = (low + high) / 2
-        fooled = (victim.margins(x.lerp(wrong, middle), y) <= 0)[:, None]
+        points = x.lerp(wrong, middle)
+        fooled = (victim.fooled(points, y) if verified else victim.margins(points, y) <= 0)[:, None]
         low, high = torch.where(fooled, low, middle), torch.where(fooled, middle, high)
     return x.lerp(wrong, high)

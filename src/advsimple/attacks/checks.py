@@ -3,51 +3,87 @@
 import copy
 import itertools
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from advsimple.attacks.outputs import LogitRecorder, is_ambiguous, log_odds, read_scores
+from advsimple.arguments import as_array, find_classes
+from advsimple.attacks.eot import MOST_DRAWS
+from advsimple.attacks.gradients import Differentiate, by_autograd, find_way
+from advsimple.attacks.outputs import (
+    Reading,
+    Values,
+    choose_part,
+    label_set,
+    one_hot,
+    parts_of,
+)
 from advsimple.errors import InputError
 from advsimple.models.network import NetworkClassifier
+from advsimple.models.probabilities import LogitRecorder, log_odds
+from advsimple.runtime.block_sizes import is_out_of_memory, suppress_unless_memory
 
 _HALF = (torch.float16, torch.bfloat16)
 # Tried in turn on a model that rejects the batch size that was asked for.
 _USUAL_BATCHES = (64, 32, 16, 10, 8, 5, 4, 3, 2, 1, 100, 128, 256)
 _CHECKED_IMAGES = 8
+# The random search for the lowest value of a single output.
+_SEARCH_ROUNDS, _SEARCH_POINTS = 40, 32
+# Infinite scores are cut to this, so that their differences are numbers.
+_LARGEST_SCORE = 1e30
 
 
 class Wrapper(nn.Module):
-    """Calls `model` in the way that it accepts."""
+    """Calls `model` in the way that it accepts, and returns scores."""
 
     def __init__(self, model: Callable[[Tensor], Any], dtype: torch.dtype, batch: int) -> None:
         super().__init__()
         self.model, self.dtype = model, dtype
         self.smallest = self.largest = batch
-        self.differentiable, self.probabilities = True, False
+        self.part: Any = None
+        self.kind, self.labels = "scores", list[Any]()
+        # A float32 copy of a half-precision model, which gives the gradients.
+        self.wide: nn.Module | None = None
         self.training = False
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.cat([self._scores(batch) for batch in x.split(self.largest)])
+        blocks = []
+        for batch in x.split(self.largest):
+            padded = _repeat(batch, max(len(batch), self.smallest))
+            if self.wide is None or not x.requires_grad:
+                scores = self._scores(self.model, padded, self.dtype)
+            else:
+                wide = self._scores(self.wide, padded, x.dtype)
+                scores = self._scores(self.model, padded.detach(), self.dtype).detach()
+                scores = scores + (wide - wide.detach())
+            blocks.append(scores[: len(batch)])
+        return torch.cat(blocks)
 
-    def output(self, x: Tensor) -> Any:
-        x = x if self.differentiable else x.detach()
+    def output(self, x: Tensor, model: Any = None, dtype: torch.dtype | None = None) -> Any:
+        model, dtype = self.model if model is None else model, dtype or self.dtype
         # A copy, because some models normalise their input in place.
-        return self.model(x.to(self.dtype if self.dtype in _HALF else x.dtype, copy=True))
+        return model(x.to(dtype if dtype in _HALF else x.dtype, copy=True))
 
-    def _scores(self, x: Tensor) -> Tensor:
-        padded, recorder = _repeat(x, max(len(x), self.smallest)), LogitRecorder()
-        with recorder if self.probabilities else nullcontext():
-            output = self.output(padded)
-        scores = read_scores(output, len(padded))
-        if self.probabilities:
-            logits = recorder.logits(scores)
-            scores = log_odds(scores.to(x)) if logits is None else logits
+    def values(self, output: Any, count: int) -> Values:
+        return next(iter(parts_of(output, count, self.part).values()))
+
+    def _scores(self, model: Any, x: Tensor, dtype: torch.dtype) -> Tensor:
+        recorder = LogitRecorder()
+        with recorder if self.kind == "probabilities" else nullcontext():
+            scores = self.values(self.output(x, model, dtype), len(x))
+        if self.kind == "labels":
+            scores = one_hot(scores, self.labels)
+        logits = recorder.logits(scores)
         # A float64 score keeps its type, since float32 might round it to a tie.
-        return scores[: len(x)].to(x.device, torch.promote_types(scores.dtype, x.dtype))
+        scores = scores if logits is None else logits
+        scores = scores.to(x.device, torch.promote_types(scores.dtype, x.dtype))
+        if self.kind == "probabilities" and logits is None:
+            return log_odds(scores)
+        return scores.where(~scores.isinf(), scores.sign() * _LARGEST_SCORE)
 
 
 @dataclass
@@ -55,56 +91,85 @@ class Adapted:
     model: nn.Module
     # Of the images that it takes.
     dtype: torch.dtype
-    warnings: list[str]
+    differentiate: Differentiate | None = by_autograd
+    random: bool = False
+    # Of a model that returns labels: those that its scores stand for, but for the last.
+    labels: list[Any] | None = None
+    warnings: list[str] = field(default_factory=list)
 
 
-def adapt(model: Any, images: Tensor, batch: int) -> Adapted:
-    """Try an eval-mode `model` on a batch of `images`. One that needs no help is kept as is."""
+def adapt(
+    model: Any, images: Tensor, y: Any, batch: int, reading: Reading, device: torch.device
+) -> Adapted:
+    """Try an eval-mode `model` on some of the `images`. One that needs no help is kept as is."""
     if isinstance(model, NetworkClassifier):
-        inner = adapt(model.network, images, batch)
+        inner = adapt(model.network, images, None, batch, reading, device)
         if inner.model is not model.network:
             model = NetworkClassifier(model.origin, inner.model, model.positive, model.negative)
-        return Adapted(model, inner.dtype, inner.warnings)
+        return replace(inner, model=model)
 
-    wrapper, sample, output = _first_call(model, images, batch)
-    scores, warnings = read_scores(output, len(sample)), []
-    sizes = (n for n in (1, 2) if _accepts(wrapper, sample, n, scores.shape[1:]))
+    # Spread out, in case the images are sorted by class.
+    rows = np.linspace(0, len(images) - 1, min(batch, len(images))).round().astype(int)
+    wrapper, sample, output = _first_call(model, images[rows].to(device), batch, reading.part)
+    parts, known = parts_of(output, len(sample), reading.part), list[Any]()
+    if y is None:
+        wrapper.part = next(iter(parts))
+    else:
+        labels = as_array(y.toarray() if hasattr(y, "toarray") else y, "y")
+        known = find_classes(labels, len(images))[0]
+        wrapper.part = choose_part(parts, labels[rows[: len(sample)]], reading)
+    values = parts[wrapper.part]
+    sizes = (n for n in (1, 2) if _accepts(wrapper, sample, n, values.shape[1:]))
     wrapper.smallest = next(sizes, wrapper.largest)
-    if is_ambiguous(output):
-        warnings.append("The model returns several tensors, and the first was read as its scores.")
-    if wrapper.dtype in _HALF or scores.dtype in _HALF:
-        warnings.append("The model computes in half precision, whose rounding can stall attacks.")
-    warnings += _check_repeatability(wrapper, sample, scores)
-    warnings += _check_probabilities(wrapper, sample, scores)
-    wrapper.differentiable = _is_differentiable(wrapper, sample[:1])
 
-    flexible = (wrapper.smallest, wrapper.largest) == (1, batch) and wrapper.differentiable
+    squashed = _ends_in_squash(wrapper, sample, values)
+    if y is not None and reading.kind in (None, "labels") and not squashed:
+        wrapper.labels = _labels_returned(wrapper, sample, values, known, reading)
+    if wrapper.labels:
+        wrapper.kind, values = "labels", one_hot(values, wrapper.labels).to(sample)
+    elif not isinstance(values, Tensor) or reading.kind == "labels":
+        raise InputError(f"the model's output cannot be read as {reading.kind or 'scores'}")
+    random = _is_random(wrapper, sample, values)
+    if not wrapper.labels:
+        kind = reading.kind or ("probabilities" if squashed else None)
+        wrapper.kind = kind or _kind_of(wrapper, sample, values, y is not None)
+
+    warnings = []
+    if random:
+        warnings.append(
+            f"The model gives random scores. Each verdict is that of most of up to {MOST_DRAWS} "
+            "draws, so a single draw can be less accurate."
+        )
+    if wrapper.dtype in _HALF or values.dtype in _HALF:
+        warnings.append("The model computes in half precision, whose rounding can stall attacks.")
+        if isinstance(model, nn.Module) and any(w.dtype in _HALF for w in model.parameters()):
+            wrapper.wide = copy.deepcopy(model).float()
+    differentiate = find_way(wrapper, sample[:1])
+
+    flexible = (wrapper.smallest, wrapper.largest) == (1, batch) and wrapper.kind == "scores"
     plain = isinstance(output, Tensor) and output.ndim <= 2 and output.dtype == sample.dtype
     # TorchScript takes no hooks, which count the passes of a user's attack.
     module = isinstance(model, nn.Module) and not isinstance(model, torch.jit.ScriptModule)
-    needless = flexible and plain and module and wrapper.dtype not in _HALF
-    chosen: Any = wrapper.model if needless and not wrapper.probabilities else wrapper
-    return Adapted(chosen, sample.dtype, warnings)
+    needless = flexible and plain and module and wrapper.dtype not in _HALF and wrapper.wide is None
+    chosen = model if needless and not output.isinf().any() else wrapper
+    return Adapted(chosen, sample.dtype, differentiate, random, wrapper.labels or None, warnings)
 
 
-def _first_call(model: Any, images: Tensor, batch: int) -> tuple[Wrapper, Tensor, Any]:
+def _first_call(model: Any, images: Tensor, batch: int, part: Any) -> tuple[Wrapper, Tensor, Any]:
     """Find a precision and a batch size that the model takes. Return them with its output."""
-    weights = [*model.parameters(), *model.buffers()] if isinstance(model, nn.Module) else []
-    own = [w.dtype for w in weights if isinstance(w, nn.Parameter) and w.is_floating_point()]
+    weights = model.parameters() if isinstance(model, nn.Module) else ()
+    own = [weight.dtype for weight in weights if weight.is_floating_point()]
     dtypes = dict.fromkeys([*own[:1], images.dtype, torch.float32, torch.float64, *_HALF])
-    versions = [(model, dtype) for dtype in dtypes]
-    if any(weight.dtype in _HALF for weight in weights):
-        versions.insert(0, (copy.deepcopy(model).float(), torch.float32))
     errors = []
-    for size, (version, dtype) in itertools.product((batch, *_USUAL_BATCHES), versions):
-        wrapper = Wrapper(version, dtype, size)
+    for size, dtype in itertools.product((batch, *_USUAL_BATCHES), dtypes):
+        wrapper = Wrapper(model, dtype, size)
         sample = _repeat(images, size).to(torch.promote_types(dtype, torch.float32))
         try:
             output = wrapper.output(sample)
-            read_scores(output, size)
-        except InputError:
-            raise
+            parts_of(output, size, part)
         except Exception as error:
+            if isinstance(error, InputError) or is_out_of_memory(error):
+                raise
             errors.append(error)
         else:
             return wrapper, sample, output
@@ -114,65 +179,112 @@ def _first_call(model: Any, images: Tensor, batch: int) -> tuple[Wrapper, Tensor
     ) from errors[0]
 
 
-def _accepts(wrapper: Wrapper, sample: Tensor, size: int, shape: torch.Size) -> bool:
+def _accepts(wrapper: Wrapper, sample: Tensor, size: int, shape: tuple[int, ...]) -> bool:
     """Say whether batches of this size give scores shaped like the first batch's."""
-    with suppress(Exception):
+    with suppress_unless_memory():
         output = wrapper.output(_repeat(sample, size))
         squeezed = isinstance(output, Tensor) and output.shape[:1] != (size,)
-        return not squeezed and read_scores(output, size).shape[1:] == shape
+        return not squeezed and wrapper.values(output, size).shape[1:] == shape
     return False
 
 
-def _is_differentiable(wrapper: Wrapper, sample: Tensor) -> bool:
-    """A model that goes through numpy, for one, fails on images that require a gradient."""
-    with suppress(RuntimeError), torch.enable_grad():
-        probe = sample.clone().requires_grad_()
-        torch.autograd.grad(wrapper(probe).sum(), probe)
-        return True
-    return False
+def _blends(sample: Tensor) -> Tensor:
+    """Return points between the images, and between each and its mirror image."""
+    mirrored = sample.flatten(1).flip(1).view(sample.shape)
+    ends = sample.roll(1, 0), mirrored
+    return torch.cat([sample.lerp(end, share) for end in ends for share in (0.47, 0.61)])
 
 
-def _check_repeatability(wrapper: Wrapper, sample: Tensor, scores: Tensor) -> list[str]:
-    """Score a few of the images again, twice, beside other images."""
+def _labels_returned(
+    wrapper: Wrapper, sample: Tensor, values: Values, known: list[Any], reading: Reading
+) -> list[Any]:
+    if values.ndim == 2 or (isinstance(values, Tensor) and (values.double() % 1).any()):
+        return []
+    # A score may sit on a plateau at a whole number, but a label has no gradient.
+    if (
+        len(known) <= 2
+        and isinstance(values, Tensor)
+        and not reading.kind
+        and find_way(wrapper, sample[:1])
+    ):
+        return []
+    batches = _blends(sample).split(len(sample))
+    nearby = [as_array(wrapper.values(wrapper.output(x), len(x)), "the output") for x in batches]
+    return label_set(values, np.concatenate(nearby), known, reading)
+
+
+def _is_random(wrapper: Wrapper, sample: Tensor, scores: Tensor) -> bool:
+    """Score some images twice, and refuse a model whose scores change with the rest of a batch."""
     few = sample[: min(_CHECKED_IMAGES, max(1, len(sample) // 2))]
-    first, second = (wrapper(torch.cat([few, few / 2]))[: len(few)] for _ in range(2))
-    rounding = 8 * torch.finfo(scores.dtype).eps if scores.dtype in _HALF else 1e-3
-    tolerance = rounding * float(first.nan_to_num(0, 0, 0).abs().max())
+    # Decisions show their randomness only near a boundary.
+    others = few / 2 if (scores.double() % 1).any() else _blends(sample)
+    first, second = (wrapper(torch.cat([few, others])) for _ in range(2))
+    half = wrapper.dtype in _HALF or scores.dtype in _HALF
+    rounding = 8 * torch.finfo(scores.dtype if scores.dtype in _HALF else wrapper.dtype).eps
+    scores = scores[: len(few)].to(first)
+    tolerance = (rounding if half else 1e-3) * float(scores.nan_to_num(0, 0, 0).abs().max())
     if ((first - second).abs() > tolerance / 10).any():
-        return [
-            "The model gives random scores, so each verdict rests on single draws. "
-            "Put it in eval mode, or fix its noise."
-        ]
-    if ((first - scores[: len(few)].to(first)).abs() > tolerance).any():
-        return [
-            "The model's scores depend on the other images in the batch, so verdicts do too. "
-            "Batch normalisation outside eval mode does that."
-        ]
-    return []
+        return True
+    if ((first[: len(few)] - scores).nan_to_num(0, 0, 0).abs() > tolerance).any():
+        raise InputError(
+            "the model's scores depend on the other images in the batch, as with batch "
+            "normalisation in training mode. Call eval() on any network inside a function, or "
+            "pass batch_size=1 if the model is meant for one image at a time."
+        )
+    return False
 
 
-def _check_probabilities(wrapper: Wrapper, sample: Tensor, scores: Tensor) -> list[str]:
-    """Have the wrapper undo a final sigmoid or softmax."""
-    if scores.min() < 0 or scores.max() > 1:
-        return []
-    if scores.ndim == 2:
-        wrapper.probabilities = bool(((scores.sum(1) - 1).abs() < 1e-2).all())
-        return []
+def _within_unit_range(values: Values) -> bool:
+    return isinstance(values, Tensor) and bool(((values >= 0) & (values <= 1)).all())
+
+
+def _ends_in_squash(wrapper: Wrapper, sample: Tensor, values: Values) -> bool:
+    """Say whether the output comes straight from a sigmoid or a softmax."""
+    if not _within_unit_range(values):
+        return False
     with LogitRecorder() as recorder:
         output = wrapper.output(sample)
-    if recorder.logits(read_scores(output, len(sample))) is not None:
-        wrapper.probabilities = True
-        return []
-    # A score that merely happens to be small leaves [0, 1] far from the images.
-    noise = torch.randn(sample.shape, generator=torch.Generator().manual_seed(0)).to(sample)
-    with suppress(Exception):
-        scores = torch.cat([scores.to(sample), wrapper(1e3 * noise), wrapper(-1e3 * noise)])
-    scores = scores[~scores.isnan()]
-    if not len(scores) or scores.min() < 0 or scores.max() > 1:
-        return []
-    wrapper.probabilities = bool(scores.min() < 0.5 < scores.max())
-    reading = "a probability, split at one half" if wrapper.probabilities else "a signed score"
-    return [f"The model's one output stays between zero and one, and was read as {reading}."]
+    return recorder.logits(wrapper.values(output, len(sample))) is not None
+
+
+def _kind_of(wrapper: Wrapper, sample: Tensor, values: Tensor, may_refuse: bool) -> str:
+    """Tell probabilities from scores. For one output, that moves the boundary from 0 to 1/2."""
+    if not _within_unit_range(values):
+        return "scores"
+    if values.ndim == 2:
+        return "probabilities" if ((values.sum(1) - 1).abs() < 1e-2).all() else "scores"
+    lowest, highest = _extreme(wrapper, sample, -1), _extreme(wrapper, sample, 1)
+    if lowest < 0 or highest > 1:
+        return "scores"
+    if lowest < 0.5 < highest or lowest == highest > 0.5:
+        return "probabilities"
+    if not may_refuse:
+        return "scores"
+    raise InputError(
+        f"the model's one output stays between {lowest:.3g} and {highest:.3g}, so it could be a "
+        'probability or a signed score. Pass output_kind="probabilities" or output_kind="scores".'
+    )
+
+
+def _extreme(wrapper: Wrapper, sample: Tensor, sign: int) -> float:
+    """Search at random for the lowest or highest output. A mere score soon leaves [0, 1]."""
+    generator, values = torch.Generator().manual_seed(0), sign * wrapper(sample)
+    best, point = values.max(), sample[values.argmax()]
+    spread = float(sample.std(correction=0)) or 1.0
+    low, high = float(sample.min()) - spread, float(sample.max()) + spread
+    for number in range(_SEARCH_ROUNDS):
+        noise = torch.randn(min(_SEARCH_POINTS, wrapper.largest), *point.shape, generator=generator)
+        # The last round is far from all data.
+        tried = 1e3 * noise.to(point)
+        if number + 1 < _SEARCH_ROUNDS:
+            tried = (point + spread / 2 ** (number % 4) * noise.to(point)).clamp(low, high)
+        with suppress_unless_memory():
+            values = (sign * wrapper(tried)).nan_to_num(-torch.inf)
+            if values.max() > best:
+                best, point = values.max(), tried[values.argmax()]
+        if not 0 <= sign * best <= 1:
+            break
+    return sign * float(best)
 
 
 def _repeat(images: Tensor, count: int) -> Tensor:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from advsimple.attacks.ledger import Budget, Ledger
 from advsimple.errors import InputError
+from advsimple.runtime.devices import seeded
 
 UserAttack = Callable[[nn.Module, Tensor, Tensor, float], Any]
 
@@ -35,10 +36,7 @@ def _examples(attack: UserAttack, ledger: Ledger, rows: Tensor, seed: int) -> Te
     weights = [(weight, weight.grad, weight.requires_grad) for weight in model.parameters()]
     model.zero_grad()
     meter = model.register_forward_hook(lambda _, inputs, scores: victim.count(len(scores)))
-    with meter, torch.enable_grad(), torch.random.fork_rng([x.device] if x.is_cuda else []):
-        torch.default_generator.manual_seed(seed)
-        if x.is_cuda:
-            torch.cuda.default_generators[x.device.index].manual_seed(seed)
+    with meter, torch.enable_grad(), seeded(seed, x.device):
         try:
             found = attack(model, images, y, ledger.eps)
         finally:

@@ -1,8 +1,10 @@
 """Robust accuracy as each image's worst case over several attacks."""
 
-import math
 import sys
 import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -10,102 +12,102 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from advsimple.arguments import (
-    as_classes,
-    as_images,
-    as_points,
-    as_signs,
-    class_indices,
-    require_positive,
-)
+from advsimple.arguments import as_box, as_examples, as_labels, as_norm, as_radius, class_indices
 from advsimple.attacks.checks import Adapted, adapt
+from advsimple.attacks.eot import RandomVictim
 from advsimple.attacks.evaluation import Evaluation, SuspectEvaluation
 from advsimple.attacks.ledger import Budget, Ledger
 from advsimple.attacks.minimal_norm import polish
+from advsimple.attacks.outputs import Reading
 from advsimple.attacks.pgd import pgd
+from advsimple.attacks.stream import blocks_of, length_of, require_labels_once
 from advsimple.attacks.suite import Member, suite
 from advsimple.attacks.threat import Threat
-from advsimple.attacks.victim import Victim, device_of, evaluation_mode, is_analytic
+from advsimple.attacks.victim import Victim, default_batch, device_of, evaluation_mode, is_analytic
 from advsimple.errors import InputError
 from advsimple.kernels.base import tiles
+from advsimple.models.base import Storable
+from advsimple.models.scikit.black_box import BlackBox
 from advsimple.models.scikit.convert import from_sklearn, is_estimator
 from advsimple.runtime.block_sizes import shrinking, sizes_on
-from advsimple.runtime.devices import full_precision
+from advsimple.runtime.devices import full_precision, seeded
 from advsimple.runtime.speed import keep_freed_memory
 
 STEPS, PLAIN_STEPS = 100, 20
 _SMALLEST_BATCH = 16
 _QUIET_SECONDS = 2
+# A stream's clean examples are kept, for drawing, up to this size.
+_KEPT_BYTES = 2**27
 
 
 def evaluate(
     model: Any,
     x: Any,
-    y: Any,
-    norm: str = "l2",
+    y: Any = None,
+    norm: str | float = "l2",
     *,
-    eps: float,
+    eps: Any,
     attack: Any = "strongest",
     steps: int | None = None,
-    step_size: float | None = None,
+    step_size: Any = None,
     restarts: int = 3,
     distances: bool = True,
-    box: bool = True,
+    box: Any = True,
     seed: int = 0,
     batch_size: int | None = None,
+    classes: Sequence[Any] | None = None,
+    output: int | str | None = None,
+    output_kind: str | None = None,
 ) -> Evaluation:
     """Measure robust accuracy: attack each example within `eps`, and keep its worst case.
 
     The default suite follows AutoAttack (Croce and Hein, 2020), and docs/attacks.md describes it.
 
     Args:
-        model: A torch module or a function from a batch to scores, (N,) or (N, K), or a fitted
-            scikit-learn classifier. It runs in eval mode on its own device.
-        x: The examples, shaped (N, ...).
-        y: Their true labels.
-        norm: "l2" or "linf".
-        eps: The radius of the ball, in the units of `x`.
+        model: A torch module or a function from a batch to scores, probabilities or labels, or a
+            fitted scikit-learn classifier. It runs in eval mode on its own device.
+        x: The examples, shaped (N, ...), or a DataLoader or Dataset of pairs (x, y).
+        y: Their true labels, as numbers, text or one-hot rows. None for a DataLoader or Dataset.
+        norm: "l2" or "linf", in any usual spelling, such as "Linf" or 2.
+        eps: The radius of the ball, in the units of `x`: a number, or text such as "8/255".
         attack: "strongest", one attack's name, a function (model, x, y, eps) -> examples, or a
             list of those.
         steps: The length of each search: 100 by default, and 20 for "pgd".
         step_size: The length of a step of "pgd": by default 2.5 eps / steps.
         restarts: How many times "apgd" runs.
         distances: Whether to go on to each example's nearest error, which takes longer.
-        box: Whether values must stay in [0, 1].
+        box: The range of the values: True for [0, 1], False for none, or (low, high).
         seed: With an example's values, this determines its random starts.
         batch_size: The most examples that the model gets at once.
+        classes: The label of each score, for a model that does not name its classes.
+        output: The position or key of the scores, for a model that returns several things.
+        output_kind: "scores", "probabilities" or "labels", if the output does not show which.
 
     Returns:
         Each example's verdict, adversarial example and distance, and any doubts about them.
     """
-    threat, members = Threat(norm, box), suite(attack, distances)
-    if not (eps >= 0 and math.isfinite(eps)):
-        raise InputError(f"eps must be a non-negative number, not {eps}")
+    members, eps = suite(attack, distances), as_radius(eps)
     _require_counts(steps=steps, restarts=restarts, batch_size=batch_size)
     if step_size is not None:
-        require_positive(step_size=step_size)
+        step_size = as_radius(step_size, "step_size", positive=True)
         if all(member.attack is not pgd for member in members):
             raise InputError("step_size is for attack='pgd'; the other attacks choose their own")
-    if is_estimator(model):
-        converted = from_sklearn(model, x)
-        model, x = converted.model, converted.points
-        y = class_indices(y, len(x), converted.classes)
-    elif hasattr(model, "check_layout"):
-        model.check_layout(x)
-    model = _as_model(model)
-    keep_freed_memory()
+    require_labels_once(x, y)
     stages = []
     for member in members:
         count = steps or (PLAIN_STEPS if member.attack is pgd else STEPS)
         stages.append((member, Budget(count, restarts, distances, step_size, member.by_name)))
+    model = model if is_estimator(model) else _as_model(model)
+    reading = Reading(output, output_kind, classes)
+    run = _Run(model, reading, as_norm(norm), as_box(box), eps, stages, int(seed), batch_size)
+    keep_freed_memory()
     with torch.inference_mode(False), torch.no_grad(), evaluation_mode(model):
-        images = as_images(x) if box else as_points(x)
-        device = device_of(model, images.device)
-        with full_precision(device):
-            result = shrinking(
-                device, lambda: _attack(model, images, y, threat, eps, stages, seed, batch_size)
-            )
-    result.adversarial = result.adversarial.view(images.shape).to(images.dtype)
+        if y is None:
+            result = run.attack(blocks_of(x, device_of(model, torch.device("cpu"))), length_of(x))
+        else:
+            result = run.attack([(x, y)], length_of(x))
+            frames = (part for part in (x, y) if hasattr(part, "iloc"))
+            result.index = next((frame.index for frame in frames), None)
     result.searched = members[-1].attack is polish
     if result.robust.any() and not any(result.passes[member.name] for member in members[1:]):
         result.warnings.append("None of the chosen attacks applies to this model.")
@@ -114,42 +116,92 @@ def evaluate(
     return result
 
 
-def _attack(
-    model: Any,
-    images: Tensor,
-    y: Any,
-    threat: Threat,
-    eps: float,
-    stages: list[tuple[Member, Budget]],
-    seed: int,
-    batch_size: int | None,
-) -> Evaluation:
-    device, shape, blocks = device_of(model, images.device), images.shape[1:], []
-    sizes = sizes_on(device, shape.numel())
-    with _progress_bar(len(images)) as bar:
-        if is_analytic(model):
-            adapted = Adapted(model, _dtype_of(model, images), [])
-        else:
-            batch_size = batch_size or min(sizes.batch, max(len(images), _SMALLEST_BATCH))
-            adapted = adapt(model, images[:batch_size].to(device), batch_size)
-        victim = Victim(
-            adapted.model, shape, batch_size, lambda: bar.update(0), sizes.check_interval
-        )
+@dataclass
+class _Run:
+    """One call of `evaluate`. What the first examples show of the model holds for the rest."""
+
+    model: Any
+    reading: Reading
+    norm: str
+    box: Any
+    eps: float
+    stages: list[tuple[Member, Budget]]
+    seed: int
+    batch_size: int | None
+    adapted: Adapted | None = None
+    classes: list[Any] | None = None
+
+    def attack(self, parts: Iterable[tuple[Any, Any]], total: int | None) -> Evaluation:
+        results, done, kept = [], 0, 0
+        with _progress_bar(total) as bar:
+            for x, y in parts:
+                model, images, threat = self._read(x)
+                bar.total = max(bar.total or 0, done + len(images))
+                device = device_of(model, images.device)
+                work = partial(self._attack, model, images, y, threat, bar, done)
+                with full_precision(device), seeded(self.seed + done, device):
+                    result = shrinking(device, work)
+                result.original = images if kept < _KEPT_BYTES else images[:0].clone()
+                done, kept = done + len(images), kept + images.nbytes
+                results.append(result)
+        return Evaluation.join(results)
+
+    def _read(self, x: Any) -> tuple[Any, Tensor, Threat]:
+        """Return the model as a module or a function, the checked examples, and their threat."""
+        model, named = self.model, None
+        if estimator := is_estimator(model):
+            converted = from_sklearn(model, x)
+            model, x, named = converted.model, converted.points, converted.classes.tolist()
+        elif isinstance(model, Storable):
+            model.check_layout(x)
+            named = model.report.get("classes")
+        if self.reading.classes is None:
+            self.reading = replace(self.reading, classes=named)
+        images, box = as_examples(x, self.box, rescale=not estimator)
+        return model, images, Threat(self.norm, box)
+
+    def _attack(
+        self, model: Any, images: Tensor, y: Any, threat: Threat, bar: tqdm, done: int
+    ) -> Evaluation:
+        device, bar.n = device_of(model, images.device), done
+        victim, adapted = self._victim(model, images, y, threat, lambda: bar.update(0))
         probe = victim.scores(images[:2].flatten(1).to(device, adapted.dtype))
-        labels = _labels(y, len(images), probe)
-        for rows in tiles(0, len(images), sizes.block):
+        if adapted.labels is not None:
+            self.classes, y = adapted.labels, as_labels(y, len(images))
+        self.classes = self.classes or self.reading.classes_of(probe, y, len(images))
+        labels = class_indices(y, len(images), self.classes)
+        labels, blocks = 2 * labels - 1 if probe.ndim == 1 else labels, []
+        for rows in tiles(0, len(images), sizes_on(device, images[0].numel()).block):
             points = images[rows].flatten(1).to(device, adapted.dtype, copy=True)
-            ledger = Ledger(
-                victim, threat, points, labels[rows].to(device, copy=True), eps, int(seed)
-            )
-            for member, budget in stages:
+            ledger = Ledger(victim, threat, points, labels[rows].to(device), self.eps, self.seed)
+            for member, budget in self.stages:
                 bar.set_postfix_str(member.name, refresh=False)
                 ledger.run(member.name, member.attack, budget)
-            blocks.append(ledger.result())
+            blocks.append(ledger.result().like(images))
             bar.update(len(points))
-    result = Evaluation.join(blocks, images.device)
-    result.warnings = list(dict.fromkeys(adapted.warnings + result.warnings))
-    return result
+        result = Evaluation.join(blocks)
+        result.warnings = list(dict.fromkeys(adapted.warnings + result.warnings))
+        result.classes = self.classes
+        return result
+
+    def _victim(
+        self, model: Any, images: Tensor, y: Any, threat: Threat, on_pass: Callable[[], object]
+    ) -> tuple[Victim, Adapted]:
+        device, shape = device_of(model, images.device), images.shape[1:]
+        light = is_analytic(model) or isinstance(model, BlackBox)
+        batch = self.batch_size or default_batch(device, shape, light)
+        if is_analytic(model):
+            self.adapted = Adapted(model, _dtype_of(model, images))
+        elif light:
+            self.adapted = Adapted(model, images.dtype, differentiate=None)
+        else:
+            batch = self.batch_size or min(batch, max(len(images), _SMALLEST_BATCH))
+            self.adapted = self.adapted or adapt(model, images, y, batch, self.reading, device)
+        adapted, interval = self.adapted, sizes_on(device, shape.numel()).check_interval
+        scales = threat.scales(images.flatten(1)).to(device, adapted.dtype)
+        kind = RandomVictim if adapted.random else Victim
+        settings = batch, on_pass, interval, adapted.differentiate, threat, scales
+        return kind(adapted.model, shape, *settings), adapted
 
 
 def _require_counts(**counts: int | None) -> None:
@@ -173,19 +225,8 @@ def _dtype_of(model: torch.nn.Module, images: Tensor) -> torch.dtype:
     return next((p.dtype for p in model.parameters() if p.is_floating_point()), images.dtype)
 
 
-def _progress_bar(count: int) -> tqdm:
+def _progress_bar(count: int | None) -> tqdm:
     """Show long work on a terminal or in a notebook, and nothing in a log."""
     disable = False if "ipykernel" in sys.modules else None
     look = {"desc": "Attacking", "unit": "image", "leave": False, "miniters": 0, "smoothing": 0}
     return tqdm(total=count, disable=disable, delay=_QUIET_SECONDS, **look)
-
-
-def _labels(y: Any, count: int, scores: Tensor) -> Tensor:
-    if scores.ndim == 1:
-        return as_signs(y, count)
-    labels, classes = as_classes(y, count), scores.shape[1]
-    if labels.min() < 0 or labels.max() >= classes:
-        raise InputError(
-            f"the model scores {classes} classes, so labels must be 0 to {classes - 1}"
-        )
-    return labels

@@ -2,16 +2,21 @@
 
 import warnings
 from collections import Counter
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
+from advsimple.attacks.gallery import draw_examples
+from advsimple.attacks.threat import Threat
 from advsimple.errors import InputError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
     from pandas import DataFrame
 
 _NOT_SEARCHED = (
@@ -36,6 +41,10 @@ class Evaluation:
     adversarial: Tensor
     # To the nearest verified error, at any radius: 0 if misclassified, inf if none was found.
     found_distance: Tensor
+    # As places in `classes`: the true label, and the predictions on the clean and the adversarial.
+    label_index: Tensor
+    prediction_index: Tensor
+    adversarial_index: Tensor
     # Counted robust although the gradient vanished, or although the attack was still gaining.
     stalled: Tensor
     unfinished: Tensor
@@ -49,21 +58,35 @@ class Evaluation:
     eps: float
     # Whether the search went on to each image's nearest error.
     searched: bool = False
+    classes: list[Any] = field(default_factory=list)
+    # The clean examples. Of a long stream, only the first are kept.
+    original: Tensor = field(default_factory=lambda: torch.empty(0))
+    # That of the data frame which held the examples, if any.
+    index: Any = None
 
     @classmethod
-    def join(cls, blocks: list["Evaluation"], device: torch.device) -> "Evaluation":
-        whole: dict[str, Any] = {}
-        for field in fields(cls):
-            parts = [getattr(block, field.name) for block in blocks]
-            if isinstance(parts[0], Tensor):
-                whole[field.name] = torch.cat(parts).to(device)
-            elif isinstance(parts[0], list):
-                whole[field.name] = [entry for part in parts for entry in part]
-            elif isinstance(parts[0], dict):
-                whole[field.name] = {key: sum(part[key] for part in parts) for key in parts[0]}
-            else:
-                whole[field.name] = parts[0]
-        return cls(**whole)
+    def join(cls, blocks: list["Evaluation"]) -> "Evaluation":
+        if len(blocks) == 1:
+            return blocks[0]
+        parts = {part.name: [getattr(block, part.name) for block in blocks] for part in fields(cls)}
+        whole: dict[str, Any] = {
+            name: torch.cat(found) for name, found in parts.items() if torch.is_tensor(found[0])
+        }
+        return replace(
+            blocks[0],
+            **whole,
+            broken_by=[name for names in parts["broken_by"] for name in names],
+            passes={name: sum(p[name] for p in parts["passes"]) for name in blocks[0].passes},
+            warnings=list(dict.fromkeys(text for texts in parts["warnings"] for text in texts)),
+        )
+
+    def like(self, images: Tensor) -> "Evaluation":
+        """Move to the device of `images`, and give `adversarial` their shape and type."""
+        self.adversarial = self.adversarial.view(-1, *images.shape[1:]).to(images)
+        for name, value in vars(self).items():
+            if torch.is_tensor(value):
+                setattr(self, name, value.to(images.device))
+        return self
 
     @property
     def natural_accuracy(self) -> float:
@@ -104,12 +127,56 @@ class Evaluation:
         return "\n".join(lines + [f"warning: {flag}" for flag in self.flags])
 
     def to_frame(self) -> "DataFrame":
-        """Return a row for each image. It has a `distance` only if that was searched for."""
+        """Return a row for each image, with the index of `x` or `y` if that was a data frame.
+
+        `label` is the true one, `prediction` the model's on the clean image, and
+        `adversarial_label` the model's on `adversarial`. `distance` is there if it was searched.
+        """
         import pandas as pd
 
         names = ["correct", "robust", "margin", *["distance"] * self.searched]
         columns = {name: getattr(self, name).cpu() for name in (*names, "stalled", "unfinished")}
-        return pd.DataFrame(columns).assign(broken_by=pd.Series(self.broken_by, dtype="string"))
+        frame = pd.DataFrame(columns).assign(
+            broken_by=pd.Series(self.broken_by, dtype="string"),
+            label=self._names(self.label_index),
+            prediction=self._names(self.prediction_index),
+            adversarial_label=self._names(self.adversarial_index),
+        )
+        return frame if self.index is None else frame.set_axis(self.index)
+
+    def _names(self, places: Tensor) -> list[Any]:
+        # A model that returns labels may give one that is not among the known classes.
+        classes = [*self.classes, None]
+        return [classes[place] for place in places.tolist()]
+
+    def plot_examples(
+        self, rows: int | Sequence[int] = 8, shape: Sequence[int] | None = None
+    ) -> "Figure":
+        """Draw images above their adversarial examples and the changes, and return the figure.
+
+        Args:
+            rows: The positions of the images, or how many of the first broken ones to draw.
+            shape: Of one image, (H, W), (C, H, W) or (H, W, C). Flat examples need it, unless they
+                are square and grey.
+        """
+        kept = len(self.original)
+        if isinstance(rows, Integral):
+            broken = (self.correct & ~self.robust)[:kept].nonzero()[:, 0]
+            chosen = broken[: int(rows)].tolist()
+        else:
+            chosen = torch.as_tensor(rows).tolist()
+        if not chosen:
+            raise InputError("there is no broken image to draw. Choose others with rows=[...].")
+        if not all(type(row) is int and 0 <= row < kept for row in chosen):
+            raise InputError(f"rows must be positions from 0 to {kept - 1}, not {chosen!r:.80}")
+        clean, adversarial = self.original[chosen], self.adversarial[chosen]
+        sizes = Threat(self.norm).size((adversarial - clean).flatten(1)).tolist()
+        titles = [
+            self._names(self.prediction_index[chosen]),
+            self._names(self.adversarial_index[chosen]),
+            [f"{self.norm} {size:.3g}" for size in sizes],
+        ]
+        return draw_examples(clean.numpy(force=True), adversarial.numpy(force=True), titles, shape)
 
     def plot(self, certified: Any = None, ax: "Axes | None" = None) -> "Axes":
         """Draw accuracy against radius on `ax`, or on a new figure, and return the axes.

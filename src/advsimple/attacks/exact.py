@@ -1,8 +1,6 @@
 """A linear model's nearest error and worst input, in closed form."""
 
-from collections.abc import Iterator
-from typing import Any
-
+import torch
 from torch import Tensor
 
 from advsimple.attacks.ledger import Budget, Ledger
@@ -12,27 +10,47 @@ from advsimple.models.protocols import HasLinearForm
 
 
 def exact(ledger: Ledger, budget: Budget) -> None:
-    rows = ledger.unsettled()
+    rows, model = ledger.unsettled(), ledger.victim.model
     if not len(rows):
         return
-    for descent, margin in _leads(ledger.victim.model, ledger.x[rows], ledger.y[rows]):
-        x = ledger.x[rows].double()
-        nearest, _ = ledger.threat.nearest_gain(x, descent, margin * (1 + 1e-5))
-        ledger.offer(rows, nearest.to(ledger.x))
-        worst = ledger.threat.furthest(x, descent, ledger.inner_eps).to(ledger.x)
-        ledger.keep_worst(rows, worst)
-        ledger.offer(rows, worst)
-        ledger.settled[rows] = True
-
-
-def _leads(model: Any, x: Tensor, y: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-    """Yield the steepest descent and the value of the true label's lead over each other label."""
     if isinstance(model, HasLinearForm):
-        weight, bias = model.linear_form()
-        yield -y[:, None] * weight.double(), y * (x.double() @ weight.double() + bias)
+        (weight, bias), x, y = model.linear_form(), ledger.x[rows].double(), ledger.y[rows]
+        _cross(ledger, rows, -y[:, None] * weight.double(), y * (x @ weight.double() + bias))
     elif isinstance(model, OneVsRest) and isinstance(model.expansion, LinearExpansion):
-        weights, bias = model.expansion.coefficients.double().T, model.expansion.bias
-        for shift in range(1, model.classes):
-            rival = (y + shift) % model.classes
-            descent = weights[rival] - weights[y]
-            yield descent, bias[y] - bias[rival] - (descent * x).sum(1)
+        _cross_nearest(ledger, rows, model.expansion.coefficients.double().T, model.expansion.bias)
+    else:
+        return
+    ledger.settled[rows] = True
+
+
+def _cross(ledger: Ledger, rows: Tensor, descent: Tensor, lead: Tensor) -> None:
+    """Offer the nearest point past a hyperplane, and the furthest within the radius."""
+    x = ledger.x[rows].double()
+    nearest, _ = ledger.threat.nearest_gain(x, descent, lead * (1 + 1e-5))
+    ledger.offer(rows, nearest.to(ledger.x))
+    worst = ledger.threat.furthest(x, descent, ledger.inner_eps).to(ledger.x)
+    ledger.keep_worst(rows, worst)
+    ledger.offer(rows, worst)
+
+
+def _cross_nearest(ledger: Ledger, rows: Tensor, weights: Tensor, bias: Tensor) -> None:
+    """Try the rivals from the nearest on, and skip those that could not win even without a box."""
+    x, y = ledger.x[rows].double(), ledger.y[rows]
+    scores = x @ weights.T + bias
+    leads = scores.gather(1, y[:, None]) - scores
+    dual = 2 if ledger.threat.norm == "l2" else 1
+    slopes = torch.cdist(weights[y], weights, dual, compute_mode="donot_use_mm_for_euclid_dist")
+    distances, lowest = (leads / slopes).nan_to_num(0), leads - ledger.inner_eps * slopes
+    untried = torch.ones_like(leads, dtype=torch.bool).scatter_(1, y[:, None], False)
+    while True:
+        known = ledger.distance(rows)[:, None]
+        lower = (known > ledger.eps) & (lowest < ledger.lowest(rows)[:, None])
+        untried &= (distances < known) | lower
+        left = untried.any(1).nonzero()[:, 0]
+        if not len(left):
+            return
+        rival = distances[left].where(untried[left], torch.inf).argmin(1)
+        untried[left, rival] = False
+        descent = weights[rival] - weights[y[left]]
+        lead = bias[y[left]] - bias[rival] - (descent * x[left]).sum(1)
+        _cross(ledger, rows[left], descent, lead)

@@ -10,7 +10,7 @@ from torch import Tensor
 from advsimple.attacks.evaluation import Evaluation
 from advsimple.attacks.noise import fingerprints, normal
 from advsimple.attacks.threat import Threat
-from advsimple.attacks.victim import Victim, margin_of
+from advsimple.attacks.victim import Victim, leads_of
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Ledger:
     ) -> None:
         self.victim, self.threat, self.x, self.y, self.eps = victim, threat, x, y, eps
         self.seed, self.scores, self._slack = seed, victim.scores(x), threat.slack(x)
-        self.margin = margin_of(self.scores, y)
+        self.margin = victim.clean_margins(x, y, self.scores)
         self._distance = torch.where(self.margin > 0, torch.inf, 0).double()
         self._nearest, self._worst = x.clone(), x.clone()
         self._lowest = torch.full_like(self._distance, torch.inf)
@@ -53,9 +53,14 @@ class Ledger:
     def run(self, name: str, attack: "Attack", budget: Budget) -> None:
         """Let `attack` work, and note what it broke and what it cost."""
         standing, before = self._distance > self.eps, self.victim.passes
+        lowest = self._lowest.clone()
         attack(self, budget)
-        if self.victim.missed_underflow():
+        if self.victim.missed_fault():
             attack(self, budget)
+        if self.victim.random:
+            # A search stops only well past the boundary, so its best point may be wrong already.
+            rows = (self._lowest < lowest).nonzero()[:, 0]
+            self.offer(rows, self._worst[rows])
         self._passes[name] = self._passes.get(name, 0) + self.victim.passes - before
         for row in (standing & (self._distance <= self.eps)).nonzero()[:, 0].tolist():
             self._broken_by[row] = name
@@ -63,6 +68,9 @@ class Ledger:
     def suspect(self, evidence: str) -> None:
         """Put every image's gradients in doubt, and tell the user why."""
         self._warnings.append(evidence)
+
+    def correct(self) -> Tensor:
+        return (self.margin > 0).nonzero()[:, 0]
 
     def unsettled(self) -> Tensor:
         return (~self.settled).nonzero()[:, 0]
@@ -125,13 +133,22 @@ class Ledger:
         return lower
 
     def result(self) -> Evaluation:
-        robust = self._distance > self.eps
+        robust, correct = self._distance > self.eps, self.margin > 0
+        label, broken = self.y.clamp(min=0), correct & ~robust
+        prediction = label.where(correct, _rival(self.scores, self.y))
+        adversarial_label = prediction.where(~broken, 1 - label)
+        if self.scores.ndim == 2 and broken.any():
+            scores = self.victim.scores(self._nearest[broken])
+            adversarial_label[broken] = _rival(scores, self.y[broken])
         return Evaluation(
-            correct=self.margin > 0,
+            correct=correct,
             margin=self.margin,
             robust=robust,
             adversarial=torch.where(robust[:, None], self._worst, self._nearest),
             found_distance=self._distance,
+            label_index=label,
+            prediction_index=prediction,
+            adversarial_index=adversarial_label,
             stalled=self.stalled & robust,
             unfinished=self.unfinished & robust,
             broken_by=self._broken_by,
@@ -140,6 +157,11 @@ class Ledger:
             norm=self.threat.norm,
             eps=self.eps,
         )
+
+
+def _rival(scores: Tensor, y: Tensor) -> Tensor:
+    """Return the leading wrong class, from 0 to K - 1."""
+    return (y < 0).long() if scores.ndim == 1 else leads_of(scores, y).argmin(1)
 
 
 Attack = Callable[[Ledger, Budget], None]

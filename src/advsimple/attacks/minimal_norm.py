@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from advsimple.attacks.active import Active
+from advsimple.attacks.bisection import bisect
 from advsimple.attacks.ledger import Budget, Ledger
 from advsimple.attacks.threat import Threat
 from advsimple.attacks.victim import Victim, leads_of
@@ -19,6 +20,8 @@ _PROMISE = 2e-3
 _FIRST_FLOOR, _LAST_FLOOR = 0.1, 0.005
 # Of the leading wrong classes, those that seem nearest get a search each.
 _RANKED_RIVALS, _SEARCHED_RIVALS = 9, 3
+_QUERIES_PER_STEP, _FEWEST_STEPS = 32, 12
+_VOTED_BISECTIONS = 6
 
 
 def minimal_norm(ledger: Ledger, budget: Budget) -> None:
@@ -26,7 +29,7 @@ def minimal_norm(ledger: Ledger, budget: Budget) -> None:
     rows, enough = (ledger.unsettled(), 0) if budget.distances else (ledger.unbroken(), ledger.eps)
     if not len(rows):
         return
-    steps, model = budget.steps, ledger.victim.model
+    steps, model = _affordable(ledger, budget), ledger.victim.model
     found, converged = boundary_examples(*ledger.problem(rows), steps, ledger.x[rows], 1, enough)
     ledger.offer(rows, found)
     left = rows[~converged & (ledger.distance(rows) > enough)]
@@ -36,13 +39,21 @@ def minimal_norm(ledger: Ledger, budget: Budget) -> None:
             ledger.offer(left, penalty_examples(*ledger.problem(left), steps, curvatures))
         if not enough:
             known = ledger.distance(left)
-            radius = known.where(known.isfinite(), max(ledger.eps, 1.0))
+            radius = known.where(
+                known.isfinite(), max(ledger.eps, 1.0, ledger.threat.span(ledger.x))
+            )
             ledger.offer(left, ddn_examples(*ledger.problem(left), steps, radius))
     if budget.distances and ledger.scores.ndim == 2 and ledger.scores.shape[1] > 2:
         for rival in _nearest_rivals(ledger, rows).T:
             found, _ = boundary_examples(*ledger.problem(rows), steps, ledger.x[rows], 1, 0, rival)
             ledger.offer(rows, found)
     ledger.settled[rows] = ledger.distance(rows) <= ledger.eps
+
+
+def _affordable(ledger: Ledger, budget: Budget) -> int:
+    """Return the steps for a search, which are fewer if each gradient costs many queries."""
+    scaled = max(_FEWEST_STEPS, budget.steps * _QUERIES_PER_STEP // ledger.victim.queries)
+    return budget.steps if budget.by_name else min(budget.steps, scaled)
 
 
 def _nearest_rivals(ledger: Ledger, rows: Tensor) -> Tensor:
@@ -61,8 +72,16 @@ def polish(ledger: Ledger, budget: Budget) -> None:
     rows = ledger.unsettled()
     rows = rows[ledger.distance(rows) <= ledger.eps]
     if len(rows):
-        found, _ = boundary_examples(*ledger.problem(rows), budget.steps, ledger.nearest(rows), 0.2)
+        steps = _affordable(ledger, budget)
+        found, _ = boundary_examples(*ledger.problem(rows), steps, ledger.nearest(rows), 0.2)
         ledger.offer(rows, found)
+    if ledger.victim.random:
+        # Searches overshoot a random model's boundary, which only a vote can locate.
+        rows = ledger.correct()
+        rows = rows[ledger.distance(rows).isfinite()]
+        victim, threat, x, y = ledger.problem(rows)
+        found = bisect(victim, x, y, ledger.nearest(rows), _VOTED_BISECTIONS, verified=True)
+        ledger.offer(rows, threat.clip(found))
 
 
 def boundary_examples(
@@ -87,6 +106,7 @@ def boundary_examples(
     active, current = Active(x), start
     retreat, last_estimate = torch.full_like(distance, first_retreat), distance.clone()
     longest = 0.25 if threat.norm == "linf" else 0.1 * math.sqrt(x.shape[1])
+    longest *= max(1.0, threat.span(x))
     misses, settled = torch.zeros_like(distance), torch.zeros_like(y, dtype=torch.bool)
     slack = threat.slack(x)
 

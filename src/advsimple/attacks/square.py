@@ -28,7 +28,7 @@ def square(ledger: Ledger, budget: Budget) -> None:
 def square_probe(ledger: Ledger, budget: Budget) -> None:
     """Search briefly on the images nearest to breaking. Sound gradients do far better than this."""
     rows = ledger.unbroken()
-    if ledger.victim.analytic or not len(rows) or len(ledger.doubtful()) == len(rows):
+    if ledger.victim.analytic or ledger.victim.random or len(ledger.doubtful()) == len(rows):
         return
     count = max(_PROBED_IMAGES, int(_PROBED_SHARE * len(ledger.x)))
     rows = rows[ledger.lowest(rows).argsort(stable=True)[:count]]

@@ -9,6 +9,7 @@ from advsimple.attacks.bisection import bisection
 from advsimple.attacks.custom import custom
 from advsimple.attacks.exact import exact
 from advsimple.attacks.finite_differences import finite_differences
+from advsimple.attacks.hop_skip_jump import hop_skip_jump
 from advsimple.attacks.ledger import Attack
 from advsimple.attacks.masking import gradient_check
 from advsimple.attacks.minimal_norm import minimal_norm, polish
@@ -27,6 +28,7 @@ STRONGEST: list[Attack] = [
     square_probe,
     finite_differences,
     square,
+    hop_skip_jump,
 ]
 # Those that can be asked for by name. The probe only has a meaning after the gradient attacks.
 NAMED = {attack.__name__: attack for attack in (pgd, *STRONGEST) if attack is not square_probe}

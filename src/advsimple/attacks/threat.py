@@ -83,6 +83,17 @@ class Threat:
     def clip(self, x: Tensor) -> Tensor:
         return x.clamp(*self.box.bounds(x)) if self.box else x
 
+    def inward(self, x: Tensor, step: Tensor) -> Tensor:
+        """Return `step`, reversed for each pixel that it would take out of the box."""
+        return step.where(self.clip(x + step) == x + step, -step)
+
+    def scales(self, x: Tensor) -> Tensor:
+        """Return the scale of each pixel, (d,): its side of the box, or else its spread in `x`."""
+        if self.box:
+            return self.box.sides(x)
+        spread = x.std(0, correction=0)
+        return spread.where(spread > 0, self.span(x))
+
     def room(self, x: Tensor, direction: Tensor) -> Tensor:
         """Return how far each pixel can move along `direction`; zero where that is zero."""
         sign = direction.sign()

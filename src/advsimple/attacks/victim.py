@@ -10,8 +10,10 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 
-from advsimple.attacks.threat import unit_scale
+from advsimple.attacks.gradients import MOST_QUERIES, Differentiate, by_autograd, secant_slopes
+from advsimple.attacks.threat import Threat, unit_scale
 from advsimple.errors import InputError
 from advsimple.models.protocols import (
     HasFastScores,
@@ -20,10 +22,11 @@ from advsimple.models.protocols import (
     HasSurrogate,
     HasSurrogateScores,
 )
-from advsimple.runtime.block_sizes import sizes_on
+from advsimple.runtime.block_sizes import sizes_on, suppress_unless_memory
 
 # Below this, a float32 gradient has lost most of its entries to underflow.
 _UNDERFLOW = 1e-30
+_CPU = torch.device("cpu")
 
 # The margin, the goal's value, its steepest descent, and that vector's scale.
 Slope = tuple[Tensor, Tensor, Tensor, Tensor]
@@ -31,18 +34,28 @@ Slope = tuple[Tensor, Tensor, Tensor, Tensor]
 
 @contextmanager
 def evaluation_mode(model: Any) -> Iterator[None]:
-    """Put `model` in eval mode, then give each submodule back the mode that it had."""
+    """Call the model's `eval()`, and afterwards `train()` wherever a submodule's mode changed."""
     modules = model.modules() if isinstance(model, nn.Module) else ()
     # Frozen TorchScript and exported modules have their mode built in.
     modes = [(module, module.training) for module in modules if hasattr(module, "training")]
-    if modes:
+    if not any(training for _, training in modes):
+        yield
+        return
+    # A layer may fold an adapter into its weights, which unfolding does not undo to the last bit.
+    switching = (m for m, _ in modes if type(m).train is not nn.Module.train)
+    weights = {w: w.detach().clone() for m in switching for w in m.parameters() if not is_lazy(w)}
+    try:
         with suppress(NotImplementedError):
             model.eval()
-    try:
         yield
     finally:
+        # Parents come first, since each sets its children's modes too.
         for module, training in modes:
-            module.training = training
+            if module.training != training:
+                module.train(training)
+        for weight, before in weights.items():
+            if weight.shape == before.shape:
+                weight.data.copy_(before)
 
 
 def is_analytic(model: Any) -> bool:
@@ -54,6 +67,15 @@ def device_of(model: Any, default: torch.device) -> torch.device:
         return default
     tensors = itertools.chain(model.parameters(), model.buffers())
     return next((tensor.device for tensor in tensors), default)
+
+
+def default_batch(device: torch.device, shape: torch.Size, light: bool) -> int:
+    """Return how many examples a model gets at once. A `light` one keeps no activations."""
+    pixels = max(1, math.prod(shape))
+    sizes = sizes_on(device, pixels)
+    if not light:
+        return sizes.batch
+    return max(sizes.block, min(2 * sizes.rows, 4 * sizes.elements // pixels))
 
 
 def leads_of(scores: Tensor, y: Tensor) -> Tensor:
@@ -75,9 +97,17 @@ class Victim:
     "cross_entropy" weighs all wrong classes, as the textbook loss does, but never saturates.
     "surrogate" uses the model's better-behaved score, if it has one.
 
+    `differentiate` is None for a model without gradients. A gradient that is missing, in whole or
+    in part, is estimated by steps that stay in `threat`'s box and follow the pixels' `scales`.
+
     With a `check_interval` above 1, as on a GPU, NaN and underflow are recorded on the device and
-    read only after an attack, by `missed_underflow`.
+    read only after an attack, by `missed_fault`.
     """
+
+    # How many times the model runs for each score.
+    draws = 1
+    # The step of a finite difference, as a share of the pixel's scale.
+    _STEP = 1e-3
 
     def __init__(
         self,
@@ -86,21 +116,37 @@ class Victim:
         batch: int | None = None,
         on_pass: Callable[[], object] = lambda: None,
         check_interval: int = 1,
+        differentiate: Differentiate | None = by_autograd,
+        threat: Threat | None = None,
+        scales: Tensor | float = 1.0,
     ) -> None:
         self.model: Any = model
         self.shape, self.analytic = shape, is_analytic(model)
-        sizes = sizes_on(device_of(model, torch.device("cpu")), math.prod(shape))
-        self.batch = batch or (max(sizes.block, 2 * sizes.rows) if self.analytic else sizes.batch)
+        self.batch = batch or default_batch(device_of(model, _CPU), shape, self.analytic)
         self.passes, self._on_pass = 0, on_pass
-        self._check_always, self._first_step = check_interval == 1, True
+        self.black_box, self._differentiate = differentiate is None, differentiate
+        # What a gradient costs, in passes.
+        self.queries = min(math.prod(shape), MOST_QUERIES) if self.black_box else 1
+        self.queries *= self.draws
+        self._threat, self._scales = threat or Threat(), scales
+        self._check_always, self._first_step = (
+            check_interval == 1 or self.black_box,
+            not self.analytic,
+        )
         self._saw_nan: Tensor | bool = False
-        self._saw_underflow: Tensor | bool = False
+        self._saw_fault: Tensor | bool = False
 
-    def missed_underflow(self) -> bool:
-        """Say whether the last attack missed an underflowing gradient, and so must run again."""
-        self._refuse_nan()
-        missed = not self._check_always and bool(self._saw_underflow)
-        self._check_always, self._first_step = self._check_always or missed, True
+    @property
+    def random(self) -> bool:
+        return self.draws > 1
+
+    def missed_fault(self) -> bool:
+        """Say whether the last attack used a gradient that had failed, and so must run again."""
+        unseen = False if self._check_always else self._saw_fault
+        if missed := bool(unseen | self._saw_nan):
+            self._refuse_nan()
+        self._check_always, self._first_step = self._check_always or missed, not self.analytic
+        self._saw_nan = self._saw_fault = False
         return missed
 
     def _refuse_nan(self) -> None:
@@ -113,15 +159,16 @@ class Victim:
         self.passes += images
         self._on_pass()
 
-    def scores(self, points: Tensor, model: Any = None) -> Tensor:
-        model = self.model if model is None else model
-        with torch.no_grad():
-            batches = points.split(self.batch)
-            return torch.cat([self._call(model, batch) for batch in batches])
+    def scores(self, points: Tensor) -> Tensor:
+        return self._batched(self.model, points)
+
+    def clean_margins(self, points: Tensor, y: Tensor, scores: Tensor) -> Tensor:
+        """Return the margins that decide which `points`, with these `scores`, are correct."""
+        return margin_of(scores, y)
 
     def margins(self, points: Tensor, y: Tensor) -> Tensor:
         """Return margins for a search, which may be less precise than the model's own."""
-        return margin_of(self.scores(points, self._scorer("margin")), y).double()
+        return margin_of(self._batched(self._scorer("margin"), points), y).double()
 
     def leads(self, points: Tensor, y: Tensor, scores: Tensor) -> Tensor:
         """Return how far the true label leads each class, (N, K); inf where that is no rival.
@@ -142,7 +189,7 @@ class Victim:
         if isinstance(self.model, HasFastScores):
             return wrong
         if wrong.any() and points.dtype != torch.float64 and self._float64_model is not None:
-            exact = self.scores(points[wrong].double(), self._float64_model)
+            exact = self._batched(self._float64_model, points[wrong].double())
             wrong[wrong.clone()] = margin_of(exact, y[wrong]) <= 0
         return wrong
 
@@ -152,30 +199,61 @@ class Victim:
         The descent's largest entry is 1, and the scale is in float64, so nothing underflows.
         With `rival`, the goal is the lead over those classes alone.
         """
-        if len(points) > self.batch:
-            batches = torch.arange(len(points), device=points.device).split(self.batch)
-            parts = [
-                self.descent(points[rows], y[rows], goal, None if rival is None else rival[rows])
-                for rows in batches
-            ]
-            margin, value, direction, scale = map(torch.cat, zip(*parts, strict=True))
-            return margin, value, direction, scale
-        if isinstance(self.model, HasGradient):
-            return self._closed_form(points, y, goal)
-        margin, value, direction, scale = self._autograd(self._scorer(goal), points, y, goal, rival)
-        if self.analytic or points.dtype == torch.float64:
-            return margin, value, direction, scale
-        faint, checking = scale < _UNDERFLOW, self._check_always or self._first_step
-        self._saw_underflow, self._first_step = faint.any() | self._saw_underflow, False
-        if checking and faint.any() and self._float64_model is not None:
-            self._check_always = True
-            rivals = None if rival is None else rival[faint]
-            exact = self._autograd(
-                self._float64_model, points[faint].double(), y[faint], goal, rivals
-            )
-            for whole, part in zip((margin, value, direction, scale), exact, strict=True):
-                whole[faint] = part.to(whole)
+        if len(points) <= self.batch:
+            return self._descent(points, y, goal, rival)
+        batches = torch.arange(len(points), device=points.device).split(self.batch)
+        parts = [self._descent(points[rows], y[rows], goal, _of(rival, rows)) for rows in batches]
+        margin, value, direction, scale = map(torch.cat, zip(*parts, strict=True))
         return margin, value, direction, scale
+
+    def _descent(self, points: Tensor, y: Tensor, goal: str, rival: Tensor | None) -> Slope:
+        margin, value, gradient = self._gradient(self._scorer(goal), points, y, goal, rival)
+        direction, scale = _steepest(gradient, points.dtype)
+        failed, underflow = ~scale.isfinite(), scale < _UNDERFLOW
+        if self.analytic or self.black_box or points.dtype == torch.float64:
+            underflow = torch.zeros_like(failed)
+        fault, checking = (failed | underflow).any(), self._check_always or self._first_step
+        self._saw_fault, self._first_step = fault | self._saw_fault, False
+        if not checking:
+            return margin, value, direction.nan_to_num_(0), scale.nan_to_num_(0, 0)
+        if not fault:
+            return margin, value, direction, scale
+        if failed.any():
+            self._check_always = True
+            problem = points[failed], y[failed], goal, _of(rival, failed)
+            mended = self._mended(gradient[failed], *problem)
+            direction[failed], scale[failed] = _steepest(mended, points.dtype)
+        if underflow.any() and self._float64_model is not None:
+            self._check_always = True
+            problem = points[underflow].double(), y[underflow], goal, _of(rival, underflow)
+            margin[underflow], value[underflow], exact = self._gradient(
+                self._float64_model, *problem
+            )
+            direction[underflow], scale[underflow] = _steepest(
+                exact.nan_to_num(0, 0, 0), points.dtype
+            )
+        return margin, value, direction, scale
+
+    def _mended(
+        self, gradient: Tensor, points: Tensor, y: Tensor, goal: str, rival: Tensor | None
+    ) -> Tensor:
+        """Fill in the entries that are NaN or infinite: from a point nearby, or by estimate."""
+        model = self._scorer(goal)
+        # Uneven steps also part two pixels that are equal.
+        uneven = 1 + torch.arange(points.shape[1], device=points.device).sin().to(points) / 2
+        step = self._threat.inward(points, (self._STEP * self._scales * uneven).expand_as(points))
+        if not self.black_box:
+            nearby = self._gradient(model, self._threat.clip(points + step), y, goal, rival)[2]
+            gradient = gradient.where(gradient.isfinite(), nearby)
+        if (known := gradient.isfinite()).all():
+            return gradient
+
+        def values(moved: Tensor, rows: Tensor) -> Tensor:
+            with torch.no_grad():
+                return self._goal(model, moved, y[rows], goal, _of(rival, rows))[1]
+
+        step = self._threat.clip(points + step) - points
+        return gradient.where(known, secant_slopes(values, points, step * ~known, self.batch))
 
     def _scorer(self, goal: str) -> Any:
         if goal == "surrogate" and isinstance(self.model, HasSurrogateScores):
@@ -187,14 +265,20 @@ class Victim:
         """A float64 copy of the model, unless it cannot be copied or insists on float32."""
         if self.analytic:
             return self.model
-        try:
-            exact = copy.deepcopy(self.model).double()
-            device = device_of(exact, torch.device("cpu"))
-            with torch.no_grad():
-                exact(torch.zeros(2, *self.shape, dtype=torch.float64, device=device))
-        except Exception:
-            return None
-        return exact
+        exact = None
+        with suppress(Exception):
+            exact = None if self.black_box else copy.deepcopy(self.model).double()
+        if exact is not None:
+            with suppress_unless_memory(), torch.no_grad():
+                exact(
+                    torch.zeros(2, *self.shape, dtype=torch.float64, device=device_of(exact, _CPU))
+                )
+                return exact
+        return None
+
+    def _batched(self, model: Any, points: Tensor) -> Tensor:
+        with torch.no_grad():
+            return torch.cat([self._call(model, batch) for batch in points.split(self.batch)])
 
     def _call(self, model: Any, points: Tensor) -> Tensor:
         # A copy, because some models normalise their input in place.
@@ -217,29 +301,46 @@ class Victim:
                 return leads
         return leads_of(self._call(model, points), y)
 
-    def _closed_form(self, points: Tensor, y: Tensor, goal: str) -> Slope:
-        smooth = goal == "surrogate" and isinstance(self.model, HasSurrogate)
-        method = self.model.surrogate_and_gradient if smooth else self.model.score_and_gradient
-        self.count(len(points))
-        score, gradient = method(points.view(-1, *self.shape))
-        direction, scale = unit_scale(gradient.flatten(1), points.dtype)
-        return score * y, score * y, direction.mul_(-y[:, None]), scale[:, 0].double()
-
-    def _autograd(
+    def _goal(
         self, model: Any, points: Tensor, y: Tensor, goal: str, rival: Tensor | None
-    ) -> Slope:
-        with torch.enable_grad():
-            probe = points.clone().requires_grad_()
-            if rival is None:
-                leads = leads_of(self._call(model, probe), y)
-                value = -(-leads).logsumexp(1) if goal == "cross_entropy" else leads.amin(1)
-            else:
-                leads = self._leads(model, probe, y)
-                value = leads.gather(1, rival[:, None])[:, 0]
-            gradient = None
-            if value.requires_grad:
-                (gradient,) = torch.autograd.grad(value.sum(), probe, allow_unused=True)
-        gradient = torch.zeros_like(probe) if gradient is None else gradient
-        direction, scale = unit_scale(-gradient.nan_to_num(0, 0, 0), points.dtype)
-        margin = leads.detach().amin(1)
-        return margin.double(), value.detach().double(), direction, scale[:, 0].double()
+    ) -> tuple[Tensor, Tensor]:
+        """Return the margin, and the value of the function whose gradient is followed."""
+        if rival is None:
+            leads = leads_of(self._call(model, points), y)
+            value = -(-leads).logsumexp(1) if goal == "cross_entropy" else leads.amin(1)
+        else:
+            leads = self._leads(model, points, y)
+            value = leads.gather(1, rival[:, None])[:, 0]
+        return leads.detach().amin(1), value
+
+    def _gradient(
+        self, model: Any, points: Tensor, y: Tensor, goal: str, rival: Tensor | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the margin, the goal's value, and its gradient, which is NaN if there is none."""
+        if isinstance(self.model, HasGradient):
+            method = self.model.score_and_gradient
+            if goal == "surrogate" and isinstance(self.model, HasSurrogate):
+                method = self.model.surrogate_and_gradient
+            self.count(len(points))
+            score, gradient = method(points.view(-1, *self.shape))
+            return score * y, score * y, gradient.flatten(1) * y[:, None]
+        found: list[Tensor] = []
+
+        def function(probe: Tensor) -> Tensor:
+            found.extend(self._goal(model, probe, y, goal, rival))
+            return found[-1]
+
+        if self._differentiate is None:
+            function(points)
+        slopes = self._differentiate(function, points) if self._differentiate else None
+        margin, value = (part.detach().double() for part in found)
+        return margin, value, torch.full_like(points, torch.nan) if slopes is None else slopes
+
+
+def _steepest(gradient: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    direction, scale = unit_scale(gradient, dtype)
+    return direction.neg_(), scale[:, 0].double()
+
+
+def _of(rival: Tensor | None, rows: Tensor) -> Tensor | None:
+    return None if rival is None else rival[rows]

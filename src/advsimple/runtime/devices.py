@@ -86,6 +86,18 @@ def full_precision(device: torch.device) -> Iterator[None]:
         set_all(matmul, cudnn, before)
 
 
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch's generators for the CPU and `device`, and then give them back their states."""
+    gpus = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(gpus):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed)
+        yield
+
+
 def mixed_precision(device: torch.device) -> torch.autocast:
     """Return bfloat16 autocast where the hardware has it; emulation is far slower."""
     if device.type == "cuda":

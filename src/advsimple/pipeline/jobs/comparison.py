@@ -13,7 +13,7 @@ from advsimple.pipeline.jobs.torch_job import TorchJob
 from advsimple.pipeline.plan.context import JobContext
 from advsimple.storage.frames import write_frame
 
-_BLACK_BOX = ("square", "finite_differences")
+_BLACK_BOX = ("square", "finite_differences", "hop_skip_jump")
 
 
 def compare(
