@@ -39,11 +39,9 @@ def test_impossible_parameters_are_refused(kind, value):
 
 
 def test_a_configured_kernel_takes_the_settings_that_it_has():
-    assert configured_kernel("rbf", 49) == RBF(7.0)
-    assert configured_kernel("laplace", 49, sigma=2.0, degree=3) == Laplace(2.0)
-    assert configured_kernel(
-        "polynomial", 49, sigma=2.0, degree=3, gamma=0.5, offset=2
-    ) == Polynomial(3, 0.5, 2)
-    assert configured_kernel("linear", 49, sigma=2.0) == Linear()
-    with pytest.raises(InputError, match="linear, polynomial, rbf, laplace"):
-        configured_kernel("gaussian", 49)
+    settings = {"sigma": 2.0, "degree": 3, "gamma": 0.5, "offset": 4.0}
+    assert configured_kernel("laplace", **settings) == Laplace(2.0)
+    assert configured_kernel("polynomial", **settings) == Polynomial(3, 0.5, 4.0)
+    assert configured_kernel("linear", **settings) == Linear()
+    with pytest.raises(InputError, match="'gaussian' is unknown"):
+        configured_kernel("gaussian")

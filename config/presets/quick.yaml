@@ -22,7 +22,7 @@ methods:
 photo: {classifier: natural_nn, target: null, eps: 0.15}
 figure_1_0_2: {dataset: mnist}
 sweeps:
-  rbf: {values: {bandwidth: [1, 1/4, 1/16], absolute_C: [10, 1000]}, size: 100}
+  rbf: {values: {bandwidth: [1, 1/4, 1/16], absolute_C: [10, 1000]}, size: 100, distance_size: 30}
 attack_comparison: {size: 100}
 margin_study: {train_size: 1000, size: 60}
 table_5_1:

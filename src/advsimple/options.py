@@ -130,6 +130,7 @@ Count = Annotated[int, Field(ge=1), BeforeValidator(_number)]
 # For sizes that memory or the plan grows with.
 Limited = Annotated[Count, Field(le=65_536)]
 Plural = Annotated[Limited, Field(ge=2)]
+Seeds = Annotated[Some[Annotated[Whole, Field(lt=2**32)]], DISTINCT, Field(max_length=100)]
 Name = Annotated[str, AfterValidator(_name)]
 Names = Annotated[Several[Name], DISTINCT]
 Place = Annotated[str, BeforeValidator(_text)]

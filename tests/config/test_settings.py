@@ -5,7 +5,7 @@ import pytest
 from study import ROOT, plan_of
 
 from advsimple.errors import InputError
-from advsimple.pipeline.config.files import read_given, read_yaml
+from advsimple.pipeline.config.files import read_given, read_yaml, refuse_repeated_flags
 from advsimple.pipeline.config.load import load_settings
 from advsimple.runtime import extras
 
@@ -173,3 +173,45 @@ def test_a_mistake_is_one_line_that_names_it(given, message):
         for name in plan.targets:
             plan.job(name)
     assert "\n" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ({"models": {"mine": {"method": "svm", "gamma": 0.05}}}, "mine.gamma .* polynomial"),
+        ({"models": {"rbf": {"sigma": 3, "bandwidth": 0.5}}}, "rbf.bandwidth"),
+        ({"models": {"rbf": {"C": 3, "absolute_C": 5}}}, "rbf.C"),
+        ({"models": {"linear": {"per_dataset": {"mnist": {"sigma": 1}}}}}, "mnist.sigma"),
+        ({"models": {"natural_nn": {"eps": 1}}}, "an `adversary`"),
+        ({"models": {"laplace_l2_rff": {"epochs": 3}}}, "trainer: adam"),
+        ({"models": {"poly2": None}, "methods": {"svm": {"degree": 3}}}, "methods.svm.degree"),
+    ],
+)
+def test_a_key_that_would_have_no_effect_is_refused(given, words):
+    with pytest.raises(InputError, match=words):
+        load(**given)
+
+
+def test_a_key_that_some_model_uses_is_accepted():
+    assert load(methods={"svm": {"degree": 3}}).models["mnist"]["poly2"].method.degree == 3
+
+
+def test_a_second_flag_may_not_drop_the_first():
+    refuse_repeated_flags(["all", "--configfile", "a", "--configfile", "a", "b", "-C", "x=1"])
+    for flag, words in ("--config", "preset=full seeds=1"), ("--configfile", "a.yaml b.yaml"):
+        first, second = words.split()
+        with pytest.raises(InputError, match=f"Write {flag} {words}"):
+            refuse_repeated_flags([flag, first, "--cores", "2", flag, second])
+
+
+def test_a_sweep_takes_any_key_and_its_own_seeds():
+    values = {"architecture": "mlp", "widths": [[8], [8, 8]], "flip": [True, False]}
+    plan = plan_of(sweeps={"net": {"model": "natural_nn", "values": values, "seeds": [3, 4]}})
+    job = plan.job("sweep_net")
+    assert [point for group in job.options.groups.values() for point in group.values][1:3] == [
+        {"architecture": "mlp", "widths": 8, "flip": "false"},
+        {"architecture": "mlp", "widths": "[8, 8]", "flip": "true"},
+    ]
+    assert [parent.options.points[0]["seed"] for parent in job.parents] == [3, 4] * 4
+    with pytest.raises(InputError, match="degree would have no effect"):
+        plan_of(sweeps={"rbf": {"values": {"degree": [2, 3]}}}).job("sweep_rbf")

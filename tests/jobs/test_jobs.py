@@ -124,7 +124,7 @@ def test_too_many_features_are_refused_before_they_are_made(tmp_path):
     run, data = job_in(tmp_path)
     with pytest.raises(InputError, match="memory_gb"):
         train(
-            replace(run, site=Execution(memory_gb=0.01)),
+            replace(run, execution=Execution(memory_gb=0.01)),
             options_of("rbf_rff", features=65_536),
             data,
             tmp_path / "model",

@@ -95,4 +95,4 @@ def test_own_data_models_and_seeds(study):
     assert study.computed("table_4_2", *files, "--config", "seeds=1,0") == [ANY]
     with (study.folder / "my_net.py").open("a") as file:
         file.write("EDITED = 1\n")
-    assert study.planned("table_4_2", *files)["train"] == 1
+    assert study.planned("table_4_2", *files)["train"] == 2

@@ -1,5 +1,6 @@
 """What jobs ask of a scheduler. .ci/slurm submits them to a real one."""
 
+import json
 import re
 import tempfile
 from types import SimpleNamespace
@@ -10,29 +11,35 @@ import torch
 from advsimple.errors import InputError
 from advsimple.pipeline.jobs import gpu
 
+PROBE = """
+include: "Snakefile"
+import json
+for each in workflow.rules:
+    print(json.dumps({each.name: {key: repr(value) for key, value in each.resources.items()}}))
+"""
+
 
 def requests(study, *config):
-    """Return the resources of the first job of each rule."""
-    printed = study.run(
-        "--dry-run", "--verbose", "--nocolor", "all", "--config", "preset=quick", *config
-    )
-    return dict(re.findall(r"rule (\w+):\n(?:    .*\n)*?    resources: (.*)", printed))
+    """Return the resources that each rule declares."""
+    (study.folder / "probe.smk").write_text(PROBE)
+    printed = study.run("--snakefile", "probe.smk", "--list-rules", "--config", *config)
+    lines = (json.loads(line) for line in printed.splitlines() if line.startswith("{"))
+    return {rule: resources for line in lines for rule, resources in line.items()}
 
 
 def test_every_job_declares_its_needs(study):
-    declared = requests(study)
-    del declared["all"]
+    declared = requests(study, "device=auto")
+    del declared["all"], declared["unknown_target"]
     assert len(declared) > 30
-    assert all("mem_mb=" in line and "runtime=" in line for line in declared.values())
-    assert "gpu=1" in declared["train"]
-    assert "gpu" not in declared["prepare_data"]
+    assert all({"mem_mb", "runtime"} <= resources.keys() for resources in declared.values())
+    assert "gpu" in declared["train"].keys() - declared["prepare_data"].keys()
 
 
 def test_the_gpu_can_be_turned_off_or_given_as_gres(study):
-    assert "gpu=1" not in requests(study, "device=cpu")["train"]
-    line = requests(study, "gres=gpu:a100:1")["attack"]
-    assert "gres=gpu:a100:1" in line
-    assert "gpu=1" not in line
+    assert "gpu" not in requests(study, "device=cpu")["train"]
+    resources = requests(study, "gres=gpu:a100:1")["attack"]
+    assert "gpu:a100:1" in resources["gres"]
+    assert "gpu" not in resources
 
 
 def test_the_gpu_profile_runs_and_lets_jobs_share(study):

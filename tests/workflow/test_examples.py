@@ -6,15 +6,17 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from contextlib import chdir
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 import torchvision
+from sklearn.gaussian_process.kernels import RationalQuadratic
 from study import ROOT, TINY, examples_of, only
 
-from advsimple import load_model
+from advsimple import InputError, load_model
 from advsimple.cli import lay_out
 
 
@@ -94,6 +96,33 @@ def test_tasks_threats_a_sweep_and_an_attack(study):
     assert 0 < attacks["broken"]["fgm"] <= attacks["broken"]["apgd"]
     # One gradient, and a few passes that verify its example.
     assert 1 < attacks["passes"]["fgm"] < 8
+
+
+def test_a_kernel_of_ones_own_and_a_sweep_over_words_and_seeds(study):
+    write(study.folder, examples_of("extending.md"))
+    target = "results/quick/models/toy/rational.safetensors"
+    study.run(
+        target, "sweep_kernels", "figure_sweep_kernels", "--configfile", "test.yaml", "kernel.yaml"
+    )
+
+    with chdir(study.folder):
+        with pytest.raises(InputError, match="run_factory"):
+            load_model(target)
+        model, x = load_model(target, run_factory=True), torch.rand(5, 64)
+        # A quarter of the diameter of a box of 64 pixels is 2.
+        values = RationalQuadratic(2 / np.sqrt(2), alpha=2)(x, model.centres)
+        expected = torch.from_numpy(values) @ model.coefficients + model.bias
+        assert torch.allclose(model(x).double(), expected, atol=1e-3)
+
+    sweep = table(study, "quick/sweep_kernels")
+    assert sweep[["kernel", "seeds", "marked"]].to_numpy().tolist() == [
+        ["rbf", 2, True],
+        ["laplace", 2, False],
+    ]
+    files = (study.folder / "results/quick/sweeps/kernels/toy").glob("1*.parquet")
+    medians = [pd.read_parquet(file).query("correct")["distance"].median() for file in files]
+    assert len(medians) == 2
+    assert sweep["median_distance"][0] == pytest.approx(np.mean(medians))
 
 
 def test_an_importable_network(study):

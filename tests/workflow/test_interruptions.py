@@ -76,7 +76,7 @@ def test_killed_jobs_resume_and_give_what_unbroken_ones_give(study):
         study.run(target)
         assert resumed(study) == count
     broken = results()
-    study.run(ATTACK, "--forcerun", "train")
+    study.run(ATTACK, "--forcerun", "train", "attack")
     assert not resumed(study)
     assert results() == broken
 

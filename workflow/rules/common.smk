@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from advsimple.data.sources.registry import SOURCES
 from advsimple.errors import InputError, unknown
 from advsimple.pipeline.config.execution import Execution
-from advsimple.pipeline.config.files import read_given
+from advsimple.pipeline.config.files import read_given, refuse_repeated_flags
 from advsimple.pipeline.config.load import load_settings
 from advsimple.pipeline.plan.fork_server import start_server
 from advsimple.pipeline.plan.plan import Plan
@@ -30,6 +30,7 @@ def or_exit(function):
 
 @or_exit
 def make_plan():
+    refuse_repeated_flags(sys.argv[1:])
     # A module gets its config from the workflow that uses it, and not from the command line.
     words = workflow.config_settings.config_args or ()
     typed = read_given(workflow.configfiles, words) if IS_MAIN else {}

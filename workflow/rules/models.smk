@@ -86,6 +86,7 @@ rule retrain:
 rule sweep:
     input:
         data="results/{name}/data/{dataset}.safetensors",
+        download=inputs_of("sweep/{sweep}/{dataset}/{part}", "download"),
         settings=settings_of("sweep/{sweep}/{dataset}/{part}"),
     output:
         "results/{name}/sweeps/{sweep}/{dataset}/{part}.parquet",

@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from advsimple.methods.base import Evidence, Method
+from advsimple.methods.base import Evidence, Method, unless
 from advsimple.methods.training import Descent
 from advsimple.options import Plural, Positive, Word, setting
 
@@ -17,6 +17,9 @@ class Adversarial(Method, Descent):
     )
     epochs: Positive = 2
     rate: Positive = 0.3
+
+    def unused_keys(self) -> dict[str, str]:
+        return unless(self.basis != "pixels", "another `basis` than pixels", "width")
 
     @property
     def evidence(self) -> Evidence:

@@ -37,6 +37,10 @@ class Method(Options):
     @abstractmethod
     def evidence(self) -> Evidence: ...
 
+    def unused_keys(self) -> dict[str, str]:
+        """Return the keys that the others leave without effect, each with what it needs."""
+        return {}
+
     @property
     def is_rbf(self) -> bool:
         """Whether the model is an RBF classifier, which Figure 4.5.1 can show."""
@@ -61,6 +65,11 @@ class Method(Options):
     def files(self) -> list[Path]:
         """The user's files that the model is made from."""
         return []
+
+
+def unless(condition: object, needed: str, *keys: str) -> dict[str, str]:
+    """Return a part of `Method.unused_keys`."""
+    return {} if condition else dict.fromkeys(keys, needed)
 
 
 class Published(Options):

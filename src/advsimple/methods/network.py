@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from advsimple.methods.base import Evidence, Method
+from advsimple.methods.base import Evidence, Method, unless
 from advsimple.methods.training import NetworkDescent
 from advsimple.options import Count, Maybe, Number, Positive, Some, Word, setting
 
@@ -39,3 +39,12 @@ class Network(Method, NetworkDescent):
         if self.adversary == "ddn" and self.norm != "l2":
             raise ValueError("the adversary ddn works in the norm l2 alone.")
         return self
+
+    def unused_keys(self) -> dict[str, str]:
+        attack = "eps", "steps", "step_size", "random_start", "clean_share", "binary_adversary"
+        return (
+            unless(self.architecture == "mlp", "architecture: mlp", "standardise", "fed_raw")
+            | unless(self.optimizer == "sgd", "optimizer: sgd", "weight_decay", "milestones")
+            | unless(self.adversary == "pgd", "adversary: pgd", "step_size")
+            | unless(self.adversary != "none", "an `adversary`", *attack)
+        )

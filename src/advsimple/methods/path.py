@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from advsimple.methods.base import Evidence, Method
+from advsimple.methods.base import Evidence, Method, unless
 from advsimple.methods.training import Robust
 from advsimple.options import OrAll, Plural, Positive, Several, Some, Word, setting
 
@@ -20,6 +20,9 @@ class SvmPath(Method, Robust):
     radius_factors: Several[Positive] = setting(
         (), "The fractions of `eps` tried in Equation 4.6.2. If empty, C is chosen directly"
     )
+
+    def unused_keys(self) -> dict[str, str]:
+        return unless(self.kernel == "rbf", "kernel: rbf", "centres", "width")
 
     @property
     def is_rbf(self) -> bool:

@@ -36,3 +36,9 @@ class Prototypes(Method, Descent):
     )
     box: bool = setting(True, "Whether that certificate uses the pixel box")
     steps: Count = 3
+
+    def unused_keys(self) -> dict[str, str]:
+        if self.objective == "certificate":
+            return {"steps": "objective: attack"}
+        keys = "neighbours", "rivals", "tail", "recycle", "box"
+        return dict.fromkeys(keys, "objective: certificate")

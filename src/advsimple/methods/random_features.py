@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from advsimple.methods.base import Evidence, Method
+from advsimple.methods.base import Evidence, Method, unless
 from advsimple.methods.training import Draw
 from advsimple.options import Count, Limited, Maybe, Positive, Some, Unbounded, Whole, Word, setting
 
@@ -29,3 +29,10 @@ class RandomFeatures(Method, Draw):
     epochs: Count = setting(75, "Adam's passes over the training images")
     batch_size: Count = setting(512, "Images in each of its steps")
     rate: Positive = setting(0.03, "Its learning rate")
+
+    def unused_keys(self) -> dict[str, str]:
+        return (
+            unless(self.trainer == "svm", "trainer: svm", "C")
+            | unless(self.trainer == "adam", "trainer: adam", "epochs", "batch_size", "rate")
+            | unless(self.kernel == "laplace_l1", "kernel: laplace_l1", "frequency_seed")
+        )

@@ -1,12 +1,15 @@
 """Support vector machines (section 4.2)."""
 
-from typing import Annotated, ClassVar, Literal
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
+from advsimple.errors import unknown
 from advsimple.kernel_names import KERNEL_NAMES
-from advsimple.methods.base import Evidence, Method
+from advsimple.methods.base import Evidence, Method, unless
 from advsimple.methods.training import Draw
+from advsimple.methods.user_code import defined, source_files
 from advsimple.options import (
     Count,
     Maybe,
@@ -15,9 +18,16 @@ from advsimple.options import (
     Some,
     Unbounded,
     Word,
-    one_of,
     setting,
 )
+
+
+def _kernel(text: str) -> str:
+    if ":" in text:
+        return defined(text)
+    if (name := text.strip().lower()) not in KERNEL_NAMES:
+        raise ValueError(unknown(name, [*KERNEL_NAMES, "file.py:name"]))
+    return name
 
 
 class Svm(Method, Draw):
@@ -28,7 +38,10 @@ class Svm(Method, Draw):
     fit_each: ClassVar = "advsimple.training.svm:fit_each"
     warm_keys: ClassVar = ("C", "absolute_C")
 
-    kernel: Annotated[Word[str], one_of(KERNEL_NAMES)] = setting("rbf", "A kernel of Table 4.1")
+    kernel: Annotated[str, AfterValidator(_kernel)] = setting(
+        "rbf", "`linear`, `polynomial`, `rbf`, `laplace`, or your own as `file.py:name`"
+    )
+    arguments: dict[str, Any] = setting({}, "The keyword arguments of your own kernel")
     sigma: Maybe[Positive] = setting(None, "The bandwidth, in the units of the pixels")
     bandwidth: Positive = setting(
         1, "Unless `sigma` is given, it is this fraction of the pixel box's diameter"
@@ -44,6 +57,16 @@ class Svm(Method, Draw):
     absolute_C: Maybe[Unbounded] = setting(None, "libsvm's C, in place of a choice among `C`")
     solver: Word[Literal["torch", "thundersvm"]] = setting("torch", "By default the top-level key")
 
+    def unused_keys(self) -> dict[str, str]:
+        has_bandwidth = self.kernel not in ("linear", "polynomial")
+        return (
+            unless(self.kernel == "polynomial", "kernel: polynomial", "degree", "gamma", "offset")
+            | unless(self.sigma is None, "sigma: null", "bandwidth")
+            | unless(has_bandwidth, "a kernel with a bandwidth", "sigma", "bandwidth")
+            | unless(self.absolute_C is None, "absolute_C: null", "C")
+            | unless(":" in self.kernel, "a kernel of your own", "arguments")
+        )
+
     @property
     def is_rbf(self) -> bool:
         return self.kernel == "rbf"
@@ -58,5 +81,9 @@ class Svm(Method, Draw):
 
     @property
     def solver_used(self) -> str:
-        """ThunderSVM has no Laplace kernel."""
-        return "torch" if self.kernel == "laplace" else self.solver
+        """ThunderSVM has only these kernels."""
+        return self.solver if self.kernel in ("linear", "polynomial", "rbf") else "torch"
+
+    @property
+    def files(self) -> list[Path]:
+        return source_files(self.kernel) if ":" in self.kernel else []

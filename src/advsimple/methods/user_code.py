@@ -27,7 +27,7 @@ def source_files(reference: str) -> list[Path]:
     return [file for file in found if not file.is_relative_to(sys.prefix) and file.suffix == ".py"]
 
 
-def _defined(reference: str) -> str:
+def defined(reference: str) -> str:
     place, _, name = reference.rpartition(":")
     if not re.fullmatch(r".+\.py|\w+(\.\w+)*", place) or not name:
         raise ValueError(f"write {reference!r} as file.py:name or package.module:name.")
@@ -38,4 +38,4 @@ def _defined(reference: str) -> str:
     return reference
 
 
-Reference = Annotated[str, AfterValidator(_defined)]
+Reference = Annotated[str, AfterValidator(defined)]

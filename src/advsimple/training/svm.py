@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
+from advsimple.kernel_names import KERNEL_NAMES
 from advsimple.kernels.base import Kernel
-from advsimple.kernels.registry import configured_kernel
+from advsimple.kernels.registry import configured_kernel, kernel_named
 from advsimple.methods.svm import Svm
 from advsimple.models.base import Storable
 from advsimple.svm.fit import fit_svms, select_svm, select_thundersvm
@@ -33,12 +34,12 @@ def fit_each(data: TrainingData, variants: Sequence[Svm]) -> list[Storable]:
 def _problem(data: TrainingData, options: Svm) -> tuple[Tensor, Tensor, Kernel]:
     points = data.drawn.images().flatten(1)
     pixels = points.shape[1]
-    kernel = configured_kernel(
-        options.kernel,
-        pixels,
-        sigma=options.sigma or options.bandwidth * math.sqrt(pixels),
-        degree=options.degree,
-        gamma=1 / pixels if options.gamma == "auto" else options.gamma,
-        offset=options.offset,
-    )
+    sigma = options.sigma or options.bandwidth * math.sqrt(pixels)
+    if options.kernel in KERNEL_NAMES:
+        gamma = 1 / pixels if options.gamma == "auto" else options.gamma
+        polynomial = {"degree": options.degree, "gamma": gamma, "offset": options.offset}
+        kernel = configured_kernel(options.kernel, sigma=sigma, **polynomial)
+    else:
+        is_given = options.sigma is not None or options.bandwidth != 1
+        kernel = kernel_named("user").configured(options.kernel, options.arguments, sigma, is_given)
     return points, data.drawn.labels(), kernel

@@ -28,7 +28,7 @@ models:
     epochs: 3
     per_dataset: {mnist: {centres: 2000, epochs: 6}}
 sweeps:
-  rbf: {size: 250}
+  rbf: {size: 250, distance_size: 1}
 photo:
   classifier: zero_shot
   name: google/siglip-base-patch16-224

@@ -6,7 +6,15 @@ from pydantic import Field
 
 from advsimple.methods.training import TrainingSizes
 from advsimple.methods.user_code import Reference
-from advsimple.options import DISTINCT, Count, Maybe, Name, Options, Some, Whole, Word, setting
+from advsimple.options import (
+    Count,
+    Maybe,
+    Name,
+    Options,
+    Seeds,
+    Word,
+    setting,
+)
 from advsimple.pipeline.config.attack import AttackSizes
 from advsimple.pipeline.config.dataset import DatasetEntry
 from advsimple.pipeline.config.execution import Execution
@@ -44,9 +52,7 @@ class Config(SampleSizes, Execution):
     name: Maybe[Name] = setting(
         None, "The folder under figures/ and results/; by default the preset's name"
     )
-    seeds: Annotated[Some[Annotated[Whole, Field(lt=2**32)]], DISTINCT, Field(max_length=100)] = (
-        setting((0,), "Every model is trained and attacked once for each")
-    )
+    seeds: Seeds = setting((0,), "Every model is trained and attacked once for each")
     solver: Word[Literal["torch", "thundersvm"]] = setting("torch", "For the `svm` rows")
     threads: Count = setting(1, "For each job that trains or attacks")
     shards: Annotated[Count, Field(le=1000)] = setting(1, "Jobs into which each attack is split")

@@ -1,5 +1,6 @@
 """Each data set's models: the top-level sizes, then `methods`, the entry and its `per_dataset`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Literal, TypeVar
 
@@ -122,6 +123,34 @@ def check_given_keys(config: Config, given: Keys) -> None:
                 "method",
                 "replication",
             )
+
+
+def refuse_unused_keys(given: Keys, models: list[Model]) -> None:
+    """Refuse a user's key that has no effect on any of the models that it reaches."""
+    for name, entry in given.get("models", {}).items():
+        reached = [model for model in models if model.name == name]
+        require_effect(f"models.{name}", entry or {}, [model.method for model in reached])
+        for dataset, keys in (entry or {}).get("per_dataset", {}).items():
+            methods = [model.method for model in reached if model.dataset == dataset]
+            require_effect(f"models.{name}.per_dataset.{dataset}", keys, methods)
+    for name, keys in given.get("methods", {}).items():
+        methods = [model.method for model in models if model.listing.method == name]
+        # Spelling out a method's defaults asks for nothing.
+        changed = [key for key in keys if any(_is_changed(method, key) for method in methods)]
+        require_effect(f"methods.{name}", changed, methods)
+
+
+def require_effect(where: str, keys: Iterable[str], methods: list[Method]) -> None:
+    for key in keys:
+        needs = [method.unused_keys().get(key) for method in methods]
+        if needs and all(needs):
+            raise InputError(f"{where}.{key} would have no effect: it needs {needs[0]}.")
+
+
+def _is_changed(method: Method, key: str) -> bool:
+    field = type(method).model_fields.get(key)
+    # The plan fills in `eps`.
+    return field is not None and key != "eps" and getattr(method, key) != field.default
 
 
 def keys_of(fields: Keys) -> list[str]:

@@ -3,6 +3,7 @@
 YAML itself would make 8 of the label `010`, and 202401 of the folder `2024_01`.
 """
 
+import argparse
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -55,6 +56,21 @@ def read_given(files: Iterable[Path], assignments: Iterable[str]) -> dict[str, A
         is_yaml = text.startswith(("{", "[", "'", '"'))
         given = merge(given, {key: read_yaml(text) if is_yaml else text or None})
     return given
+
+
+def refuse_repeated_flags(words: list[str]) -> None:
+    """Snakemake keeps only the last `--config` and the last `--configfile`, without a word."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--config", "-C", nargs="*", action="append")
+    parser.add_argument("--configfile", "--configfiles", nargs="*", action="append")
+    for flag, groups in vars(parser.parse_known_args(words)[0]).items():
+        *earlier, last = groups or [[]]
+        kept = {word.partition("=")[0] for word in last}
+        if lost := [
+            word for group in earlier for word in group if word.partition("=")[0] not in kept
+        ]:
+            whole = " ".join([*lost, *last])
+            raise InputError(f"a second --{flag} would drop the first. Write --{flag} {whole}")
 
 
 def merge(base: Any, override: Any) -> Any:

@@ -8,7 +8,12 @@ from advsimple.data.sources.registry import SOURCES
 from advsimple.errors import InputError, require_choice
 from advsimple.pipeline.config.config import Config, Keys
 from advsimple.pipeline.config.dataset import DatasetEntry
-from advsimple.pipeline.config.entries import Model, check_given_keys, resolve_models
+from advsimple.pipeline.config.entries import (
+    Model,
+    check_given_keys,
+    refuse_unused_keys,
+    resolve_models,
+)
 from advsimple.pipeline.config.files import merge, read_yaml
 from advsimple.pipeline.config.layers import without_shadows
 
@@ -104,6 +109,7 @@ def load_settings(folder: Path, given: Keys) -> Settings:
         name: resolve_models(config, name, entry, given.get("models") or {})
         for name, entry in datasets.items()
     }
+    refuse_unused_keys(given, [model for each in models.values() for model in each.values()])
     attacks = sum(len(models[name]) * len(entry.radii) for name, entry in datasets.items())
     if (jobs := attacks * len(config.seeds) * config.shards) > _MOST_ATTACK_JOBS:
         raise InputError(

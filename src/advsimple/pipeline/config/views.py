@@ -80,7 +80,7 @@ class ReportView(View):
 class SweepGroup(Options):
     row: ModelRow
     # The swept keys' values at each point, and at the marked setting.
-    values: list[dict[str, float]]
+    values: list[dict[str, Any]]
     marked: dict[str, Any] | None
 
 

@@ -150,7 +150,8 @@ class Job:
     def _sources(self) -> frozenset[Path]:
         """Its function's and its options' files, what those import, and what its options name."""
         kind, text = self._options
-        names = frozenset(_strings(json.loads(text)))
+        # The registries' entry `user` is the one that loads a user's code.
+        names = frozenset([*_strings(json.loads(text)), *["user"] * bool(self._user_code)])
         scripts = map(module_file, filter(REFERENCE.fullmatch, (self.function, kind, *names)))
         ours = (imported_files(script, names) for script in scripts)
         return frozenset().union(*ours, *map(imported_files, self._user_code))

@@ -74,7 +74,8 @@ def redraw(config: Path, style: dict[str, Any], cores: int, target: str = "repor
 def _require_same_settings(need: Artifact) -> None:
     measured = header_of(need.path).get("settings", {})
     for key, value in json.loads(need.job.options.model_dump_json()).items():
-        if measured.get(key, value) != value:
+        # Each row says for itself whether its distance was searched for.
+        if measured.get(key, value) != value and key != "distance_size":
             raise InputError(
                 f"{need.path} was measured with {key} {measured[key]}, but the config says "
                 f"{value}. Restore that setting, or measure again with the target `reference`."

@@ -1,49 +1,60 @@
 """A sweep over a model's keys."""
 
-from pathlib import Path
-
 import pandas as pd
 from matplotlib.figure import Figure
 
 from advsimple.pipeline.config.views import SweepView
 from advsimple.reporting.style import Plot, legend_below, new_figure, plain
-from advsimple.reporting.sweep_rows import describe_sweep, sweep_rows
+from advsimple.reporting.sweep_rows import Points, shown, sweep_rows
 
-_PANELS = {"natural": "Natural", "robust": "Attacked", "certified": "Certified"}
+_PANELS = {
+    "natural": "Natural",
+    "robust": "Attacked",
+    "certified": "Certified",
+    "median_distance": "Median distance",
+}
 
 
-def draw(options: SweepView, points: dict[str, Path]) -> Plot:
+def draw(options: SweepView, points: Points) -> Plot:
     """Sweep: {name}, plotted.
 
     How natural, attacked and certified accuracy follow the swept keys.
     """
-    rows = sweep_rows(options, points)
-    return Plot(
-        plot_sweep(pd.DataFrame(rows), options.swept, options.mark), describe_sweep(options, rows)
-    )
+    rows, description = sweep_rows(options, points)
+    return Plot(plot_sweep(pd.DataFrame(rows), options.swept, options.mark), description)
 
 
 def plot_sweep(rows: pd.DataFrame, keys: list[str], mark: str) -> Figure:
     """The first key is the axis, and each combination of the others a line."""
-    (axis, *others), datasets = keys, rows.groupby("dataset", sort=False)
-    shown = [key for key in _PANELS if key in rows]
-    figure, grid = new_figure(
-        len(datasets), len(shown), height=1.9 * len(datasets) + 0.6, sharey=True
+    axis, *others = keys
+    is_number = pd.api.types.is_numeric_dtype(rows[axis])
+    texts = rows[keys].map(lambda value: plain(shown(value)))
+    rows = rows.assign(
+        place=rows[axis] if is_number else pd.factorize(texts[axis])[0],
+        tick=rows[axis].map("{:.3g}".format) if is_number else texts[axis],
+        line=[", ".join(f"{key} = {text[key]}" for key in others) for _, text in texts.iterrows()],
     )
+    datasets, measures = rows.groupby("dataset", sort=False), [k for k in _PANELS if k in rows]
+    figure, grid = new_figure(len(datasets), len(measures), height=1.9 * len(datasets) + 0.6)
     for axes, (_, data) in zip(grid, datasets, strict=True):
-        data = data.sort_values([*others, axis])
-        for panel, key in zip(axes, shown, strict=True):
-            for _, line in data.groupby([*others, "dataset"]):
-                label = ", ".join(f"{name} = {line[name].iloc[0]:g}" for name in others)
-                panel.plot(line[axis], line[key], "o-", label=label or None)
+        for panel, key in zip(axes, measures, strict=True):
+            for label, line in data.groupby("line", sort=False):
+                line = line.sort_values("place")
+                panel.plot(
+                    line["place"], line[key], "o-" if is_number else "o", label=label or None
+                )
             if len(marked := data[data["marked"]]):
-                panel.plot(marked[axis], marked[key], "k*", ms=9, fillstyle="none", label=mark)
-            panel.axhline(data["trivial"].iloc[0], color="k", ls=":", lw=0.8, label="Best constant")
-            if data[axis].max() > 5 * data[axis].min() > 0:
+                panel.plot(marked["place"], marked[key], "k*", ms=9, fillstyle="none", label=mark)
+            if data["place"].max() > 5 * data["place"].min() > 0:
                 panel.set_xscale("log")
                 panel.minorticks_off()
-            panel.set_xticks(ticks := data[axis].unique(), [f"{tick:.3g}" for tick in ticks])
-            panel.set(title=_PANELS[key], xlabel=axis, ylim=(-3, 103))
+            ticks = data.drop_duplicates("place")
+            panel.set_xticks(ticks["place"], ticks["tick"])
+            panel.set(title=_PANELS[key], xlabel=axis)
+            if key != "median_distance":
+                trivial = data["trivial"].iloc[0]
+                panel.axhline(trivial, color="k", ls=":", lw=0.8, label="Best constant")
+                panel.set_ylim(-3, 103)
         axes[0].set_ylabel(f"{plain(data['dataset_label'].iloc[0])}\naccuracy (%)")
     legend_below(figure, columns=3)
     return figure
