@@ -8,6 +8,7 @@ import pytest
 import torch
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -238,11 +239,40 @@ class HomeMade(BaseEstimator):
         return self.classes_[(self.decision_function(x) > self.threshold) * 1]
 
 
-def test_a_linear_model_is_known_by_what_it_computes():
+@pytest.mark.parametrize("threshold", [0, 1e-3, -2])
+def test_a_linear_model_is_known_by_what_it_computes(threshold):
     x, y = blobs(2)
-    estimator = HomeMade().fit(x, y)
-    exact = abs(estimator.decision_function(x)) / 5
-    assert certify(estimator, x, box=False).numpy() == pytest.approx(exact)
+    estimator = HomeMade(threshold).fit(x, y)
+    exact = abs(estimator.decision_function(x) - threshold) / 5
+    for rows in (slice(None), slice(1)):
+        assert certify(estimator, x[rows], box=False).numpy() == pytest.approx(exact[rows])
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        FixedThresholdClassifier(LogisticRegression(), threshold=0.8, pos_label="apple"),
+        CalibratedClassifierCV(SVC(), cv=2, ensemble=False),
+    ],
+)
+def test_a_moved_threshold_is_found(estimator):
+    x, y = blobs(2)
+    assert_radii_hold(estimator.fit(x[:71], y[:71]), x[:20], estimator.predict)
+
+
+class Sum(BaseEstimator):
+    def fit(self, frame, y):
+        return self
+
+    def transform(self, frame):
+        return (frame["a"] + frame["b"]).to_frame()
+
+
+def test_a_step_that_needs_a_data_frame_gets_one():
+    x, y = blobs(2)
+    frame = pd.DataFrame(x, columns=["a", "b"])
+    pipeline = make_pipeline(Sum(), SVC()).fit(frame, y)
+    assert (verdicts(pipeline, frame) == pipeline.predict(frame)).all()
 
 
 class Reversed(SVC):
@@ -252,9 +282,9 @@ class Reversed(SVC):
 
 class Edited(SVC):
     def fit(self, x, y):
-        # libsvm predicts from a copy.
         super().fit(x, y)
-        self.intercept_ = self.intercept_ + 1e-3
+        # libsvm predicts from a copy.
+        self.dual_coef_ = self.dual_coef_ * np.linspace(1, 1.01, len(self.support_))
         return self
 
 
@@ -265,9 +295,7 @@ class Edited(SVC):
         (SVC(gamma=0.0), "gamma must be a positive"),
         (Reversed(), "its predictions are not"),
         (Edited(), "its predictions are not"),
-        (HomeMade(1e-4), "its predictions are not"),
         (BaggingClassifier(LogisticRegression(), 3, random_state=0), "its predictions are not"),
-        (FixedThresholdClassifier(LogisticRegression(), threshold=0.8), "its predictions are not"),
         (RandomForestClassifier(2, random_state=0), "no linear or kernel model"),
         (KNeighborsClassifier(2), "no linear or kernel model"),
         (make_pipeline(Normalizer(), SVC()), "Normalizer is not affine"),

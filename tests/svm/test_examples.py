@@ -1,14 +1,14 @@
-"""The examples of docs/svm.md print what the page says."""
+"""The examples of docs/svm.md and docs/scikit-learn.md print what the pages say."""
 
 import re
 
 import pytest
 from study import examples_of
 
-EXAMPLES = examples_of("svm.md")
+EXAMPLES = examples_of("svm.md") | examples_of("scikit-learn.md")
 
 
-@pytest.mark.parametrize("name", ["fit.py", "own_kernel.py", "search.py"])
+@pytest.mark.parametrize("name", ["fit.py", "own_kernel.py", "pipeline.py", "search.py"])
 def test_an_example_prints_what_its_comments_say(name, capsys):
     exec(EXAMPLES[name], {"__name__": "__main__"})
     said = re.findall(r"^print.*  # (.*)$", EXAMPLES[name], re.MULTILINE)

@@ -69,11 +69,8 @@ class Reference(ABC):
         """Return classes from 0 to K - 1."""
 
     @abstractmethod
-    def error(self, x: Tensor, distance: Tensor, outputs: Tensor | None = None) -> Tensor:
-        """Bound both implementations' rounding errors, (N, P), within `distance` (N,) of `x`.
-
-        `outputs` picks some of the P scores.
-        """
+    def error(self, x: Tensor, distance: Tensor) -> Tensor:
+        """Bound both implementations' rounding errors, (N, P), within `distance` (N,) of `x`."""
 
     def close_calls(self, points: Tensor, lead: Tensor) -> tuple[Tensor, Tensor]:
         """Return the rows where rounding could change the winner, and the original's classes there.

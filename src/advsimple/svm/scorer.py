@@ -46,6 +46,6 @@ def _robust_accuracy(estimator: Any, x: Any, y: Any, **options: Any) -> float:
 def _certified_accuracy(estimator: Any, x: Any, y: Any, eps: float, **threat: Any) -> float:
     proven = (certify(estimator, x, **threat) > eps).cpu().numpy()
     points = as_points(x, rescale=False)
-    predictor = Predictor(estimator, tuple(points.shape[1:]))
+    predictor = Predictor(estimator, x)
     labels = class_indices(y, len(points), predictor.classes).numpy()
     return float(np.mean(proven & (predictor(points.numpy(force=True)) == labels)))

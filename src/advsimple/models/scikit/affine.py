@@ -20,7 +20,7 @@ Matrix = Any
 Function = Callable[[np.ndarray], np.ndarray]
 # At this distance from the origin, a map's offset vanishes in its values' rounding.
 _FAR = 2.0**70
-_BLOCK = 512
+_BLOCK_VALUES = 2**22
 # Where scikit-learn's steps keep a point that they subtract first.
 _CENTRES = ("mean_", "center_", "xbar_")
 
@@ -58,11 +58,8 @@ class Affine:
             is_sparse = all(map(sparse.issparse, parts))
             return sparse.hstack(parts, "csr") if is_sparse else np.hstack([*map(dense, parts)])
 
-        return cls(*map(joined, zip(*(each.parts for each in maps), strict=True)))
-
-    @property
-    def parts(self) -> tuple[Matrix, ...]:
-        return self.matrix, self.offset, self.slack, self.slack_offset
+        fields = ((m.matrix, m.offset, m.slack, m.slack_offset) for m in maps)
+        return cls(*map(joined, zip(*fields, strict=True)))
 
     def then(self, later: "Affine") -> "Affine":
         """Return both maps in one. The later one gets this one's rounded values."""
@@ -173,7 +170,11 @@ def _guesses(step: Any, function: Function, origin: np.ndarray, inputs: int) -> 
     factors, numbered = slopes(np.stack([np.ones(inputs), np.arange(inputs)]))
     read = np.rint(np.nan_to_num(numbered / factors)).clip(0, inputs - 1).astype(int)
     yield sparse.csr_array((factors, (read, np.arange(len(origin)))), (inputs, len(origin)))
-    blocks = tiles(0, inputs, _BLOCK)
+    if np.shape(axes := getattr(step, "components_", None)) == (len(origin), inputs):
+        # Whitening scales each component.
+        axes = dense(axes).astype(np.float64)
+        yield axes.T * np.nan_to_num(slopes(axes).diagonal() / (axes**2).sum(1))
+    blocks = tiles(0, inputs, max(1, _BLOCK_VALUES // inputs))
     yield np.concatenate([slopes(np.eye(b.stop - b.start, inputs, b.start)) for b in blocks])
 
 

@@ -11,13 +11,13 @@ def dense(values: Any) -> np.ndarray:
     return values.toarray() if hasattr(values, "toarray") else np.asarray(values)
 
 
-def call(step: Any, method: str, x: np.ndarray) -> np.ndarray:
-    """Call a method on a copy of `x`, which is a data frame if `step` was fitted to one."""
+def call(step: Any, method: str, x: np.ndarray, columns: Any = None) -> np.ndarray:
+    """Call a method on a copy of `x`: a data frame, if `step` knows its columns or we do."""
     given: Any = x.copy()
-    if (names := getattr(step, "feature_names_in_", None)) is not None:
+    if (columns := getattr(step, "feature_names_in_", columns)) is not None:
         import pandas as pd
 
-        given = pd.DataFrame(given, columns=names)
+        given = pd.DataFrame(given, columns=columns)
     return dense(getattr(step, method)(given))
 
 
@@ -33,14 +33,15 @@ def steps_of(estimator: Any) -> list[Any]:
 
 
 class Predictor:
-    """An estimator's own `predict`, from flat rows to places in `classes`.
+    """An estimator's own `predict`, from rows of examples like `x` to places in `classes`.
 
     Kernel ridge regression has no classes. If it was fitted to two values, it predicts the nearer
     of them, and if to one-hot rows, the largest output.
     """
 
-    def __init__(self, estimator: Any, shape: tuple[int, ...]) -> None:
+    def __init__(self, estimator: Any, x: Any) -> None:
         self.estimator, self.name = estimator, type(estimator).__name__
+        shape, self._columns = tuple(np.shape(x)[1:]), getattr(x, "columns", None)
         steps = steps_of(estimator)
         if "precomputed" in (getattr(steps[0], key, None) for key in ("kernel", "metric")):
             raise InputError(
@@ -56,7 +57,7 @@ class Predictor:
         self.classes = np.asarray(classes)
 
     def call(self, method: str, rows: np.ndarray) -> np.ndarray:
-        return call(self.estimator, method, rows.reshape(-1, *self.shape))
+        return call(self.estimator, method, rows.reshape(-1, *self.shape), self._columns)
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         try:

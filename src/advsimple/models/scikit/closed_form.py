@@ -22,9 +22,8 @@ from advsimple.models.scikit.calls import Predictor, dense
 from advsimple.models.scikit.formula import Cosines, Formula, KernelTerms, SquaredNorm
 from advsimple.models.scikit.preprocessed import BinaryPreprocessed, MulticlassPreprocessed
 
-# From points, L2 distances (N,) and the head of the scores that are wanted, to bounds (N, P) on
-# the estimator's errors within those distances.
-Errors = Callable[[np.ndarray, np.ndarray, Affine], np.ndarray]
+# From points and L2 distances (N,) to bounds (N, P) on the estimator's errors within those.
+Errors = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def closed_form(formula: Formula, predictor: Predictor) -> ClosedForm:
@@ -37,14 +36,14 @@ def closed_form(formula: Formula, predictor: Predictor) -> ClosedForm:
         expansion = KernelExpansion(
             terms.kernel, *_tensors(terms.centres, head.matrix, head.offset)
         )
-        errors = None if terms.like_ours else _kernel_errors(terms)
+        errors = None if terms.like_ours else _kernel_errors(terms, head)
     elif isinstance(terms, Cosines):
         assert inner is not None
         weights = _tensors(inner.matrix.T, inner.offset, head.matrix, head.offset)
-        expansion, errors = FeatureExpansion(*weights), _cosine_errors(inner, terms)
+        expansion, errors = FeatureExpansion(*weights), _cosine_errors(inner, terms, head)
     else:
-        errors = _squared_norm_errors(inner, terms) if terms else _linear_errors
         head = inner.then(head) if inner else head
+        errors = _squared_norm_errors(inner, terms, head) if terms else head.errors
         expansion = LinearExpansion(*_tensors(head.matrix, head.offset))
     model: ClosedForm
     is_binary = len(predictor.classes) == 2
@@ -54,7 +53,7 @@ def closed_form(formula: Formula, predictor: Predictor) -> ClosedForm:
         model = expansion.combination(signs)
     else:
         model = OneVsOne(expansion, formula.break_ties) if formula.votes else OneVsRest(expansion)
-    model.reference = _Estimator(predictor, expansion, head, errors)
+    model.reference = _Estimator(predictor, expansion, errors, formula.threshold_error)
     if inner and isinstance(terms, KernelTerms):
         return (BinaryPreprocessed if is_binary else MulticlassPreprocessed)(inner, model)
     return model
@@ -66,37 +65,28 @@ def _tensors(*arrays: Any) -> list[Tensor]:
 
 class _Estimator(Reference):
     def __init__(
-        self, predictor: Predictor, expansion: Expansion, head: Affine, errors: Errors | None
+        self, predictor: Predictor, expansion: Expansion, errors: Errors | None, more: float
     ) -> None:
-        self._predictor, self._head, self._errors = predictor, head, errors
+        self._predictor, self._errors, self._more = predictor, errors, more
         self._rounding = rounding_of(expansion)
 
     def predict(self, points: Tensor) -> Tensor:
         points = points if points.dtype == torch.float64 else points.float()
         return torch.from_numpy(self._predictor(points.numpy(force=True))).to(points.device)
 
-    def error(self, x: Tensor, distance: Tensor, outputs: Tensor | None = None) -> Tensor:
+    def error(self, x: Tensor, distance: Tensor) -> Tensor:
         if self._rounding is None:
             # A user's kernel has no bound, and no certificate: only exact ties are close calls.
             return x.new_zeros(len(x), 1)
-        is_binary, head = len(self._predictor.classes) == 2, self._head
-        columns = slice(None) if is_binary or outputs is None else outputs.cpu().numpy()
-        error = self._rounding.score(x.cpu(), distance.cpu())[:, columns]
+        error = self._rounding.score(x.cpu(), distance.cpu()) + self._more
         if self._errors:
-            if not isinstance(columns, slice):
-                head = Affine(*(part[..., columns] for part in head.parts))
-            error = error + torch.from_numpy(
-                self._errors(x.numpy(force=True), distance.numpy(force=True), head)
-            )
+            error += torch.from_numpy(self._errors(x.numpy(force=True), distance.numpy(force=True)))
+        is_binary = len(self._predictor.classes) == 2
         return (error.sum(1, keepdim=True) if is_binary else error).to(x.device)
 
 
-def _linear_errors(x: np.ndarray, distance: np.ndarray, head: Affine) -> np.ndarray:
-    return head.errors(x, distance)
-
-
-def _squared_norm_errors(inner: Affine | None, terms: SquaredNorm) -> Errors:
-    def errors(x: np.ndarray, distance: np.ndarray, head: Affine) -> np.ndarray:
+def _squared_norm_errors(inner: Affine | None, terms: SquaredNorm, head: Affine) -> Errors:
+    def errors(x: np.ndarray, distance: np.ndarray) -> np.ndarray:
         features, reach = x, distance
         if inner:
             features = abs(x @ inner.matrix + inner.offset) + inner.errors(x, distance)
@@ -112,22 +102,22 @@ def _weighed(sizes: np.ndarray, errors: np.ndarray, head: Affine) -> np.ndarray:
     return errors @ abs(head.matrix) + (sizes + errors) @ head.slack + head.slack_offset
 
 
-def _cosine_errors(angles: Affine, terms: Cosines) -> Errors:
-    def errors(x: np.ndarray, distance: np.ndarray, head: Affine) -> np.ndarray:
+def _cosine_errors(angles: Affine, terms: Cosines, head: Affine) -> Errors:
+    def errors(x: np.ndarray, distance: np.ndarray) -> np.ndarray:
         each = angles.errors(x, distance) + relative_error(0, terms.dtype)
         return _weighed(np.ones_like(each), each, head)
 
     return errors
 
 
-def _kernel_errors(terms: KernelTerms) -> Errors:
+def _kernel_errors(terms: KernelTerms, head: Affine) -> Errors:
     kernel: Any = terms.kernel
     centres = terms.centres.astype(np.float64)
     sizes, inputs = np.linalg.norm(centres, axis=1), centres.shape[1]
     rate, tiny = relative_error(inputs, terms.dtype), float(np.finfo(terms.dtype).tiny)
 
     @np.errstate(over="ignore", invalid="ignore")
-    def errors(x: np.ndarray, distance: np.ndarray, head: Affine) -> np.ndarray:
+    def errors(x: np.ndarray, distance: np.ndarray) -> np.ndarray:
         own, reach = np.linalg.norm(x, axis=1)[:, None], distance[:, None]
         if isinstance(kernel, Polynomial):
             values = (kernel.gamma * (own + reach) * sizes + abs(kernel.offset)) ** kernel.degree

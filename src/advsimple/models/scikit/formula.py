@@ -68,6 +68,8 @@ class Formula:
     head: Affine | None = None
     votes: bool = False
     break_ties: bool = False
+    # How far a threshold that was found by search may be from the estimator's.
+    threshold_error: float = 0.0
 
     def then(self, part: Affine | Terms | None) -> "Formula":
         if part is None:
@@ -79,14 +81,19 @@ class Formula:
         return Formula(self.head, part)
 
 
-def read_formula(estimator: Any, sample: np.ndarray, classes: np.ndarray) -> Formula:
-    """Return the formula of the class scores. `sample` holds a few inputs, in their own dtype."""
+def read_formula(
+    estimator: Any, sample: np.ndarray, classes: np.ndarray, formula: Formula | None = None
+) -> Formula:
+    """Return the class scores' formula, after any earlier steps'. `sample` holds a few inputs."""
     *transformers, last = steps_of(estimator)
-    formula = Formula()
-    for step in transformers:
-        formula = _transformer(formula, step, sample)
-        sample = call(step, "transform", sample)
-    return _classifier(formula, last, sample, classes)
+    formula = formula or Formula()
+    try:
+        for step in transformers:
+            formula = _transformer(formula, step, sample)
+            sample = call(step, "transform", sample)
+        return _classifier(formula, last, sample, classes)
+    except (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError) as error:
+        raise NoFormula(f"its steps cannot be read one by one ({error!r:.200})") from error
 
 
 def _has(step: Any, *names: str) -> bool:
@@ -128,10 +135,21 @@ def _classifier(formula: Formula, step: Any, sample: np.ndarray, classes: np.nda
         assert found.head
         votes = replace(found, head=found.head.negated(), votes=True, break_ties=True)
         return votes if len(classes) > 2 else found
+    elif len(classes) == 2 and (scorer := _thresholded(step)):
+        return read_formula(scorer, sample, classes, formula)
     for method in ("decision_function", "predict_joint_log_proba"):
         if hasattr(step, method) and (scores := _probe(step, method, sample)):
             return formula.then(scores)
     raise NoFormula(f"{type(step).__name__} is no linear or kernel model")
+
+
+def _thresholded(step: Any) -> Any:
+    """Return the one classifier whose score a wrapper calibrates or compares with a threshold."""
+    if len(calibrated := getattr(step, "calibrated_classifiers_", ())) == 1:
+        return calibrated[0].estimator
+    if _has(step, "response_method", "estimator"):
+        return getattr(step, "estimator_", step.estimator)
+    return None
 
 
 def _probe(step: Any, method: str, sample: np.ndarray) -> Affine | None:
@@ -140,8 +158,8 @@ def _probe(step: Any, method: str, sample: np.ndarray) -> Affine | None:
 
     try:
         return affine_form(step, function, sample.reshape(len(sample), -1))
-    except (ValueError, TypeError):
-        # It refuses some of the probes, or gives no numbers.
+    except ValueError:
+        # It refuses some of the probes.
         return None
 
 
@@ -172,7 +190,7 @@ def _pairwise_sum(
 
 def _support_vectors(formula: Formula, step: Any, sample: np.ndarray, classes: int) -> Formula:
     # Intel's SVC computes in its input's precision, where libsvm always uses float64.
-    is_libsvm = type(step).predict.__module__.startswith("sklearn.")
+    is_libsvm = step.predict.__module__.startswith("sklearn.")
     dtype = np.float32 if sample.dtype == np.float32 and not is_libsvm else np.float64
     dual, bias = dense(step.dual_coef_), dense(step.intercept_)
     weights, bias = (dual.T, bias) if classes == 2 else _pairs(dual, bias, step.n_support_, classes)

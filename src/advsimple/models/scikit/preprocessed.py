@@ -58,12 +58,12 @@ class _AtInputs(Reference):
     def close_calls(self, points: Tensor, lead: Tensor) -> tuple[Tensor, Tensor]:
         return super().close_calls(self._inputs, lead)
 
-    def error(self, x: Tensor, distance: Tensor, outputs: Tensor | None = None) -> Tensor:
+    def error(self, x: Tensor, distance: Tensor) -> Tensor:
         affine, inner = self._model.affine, self._model.inner
         features, moved = affine(x), affine.error(x, distance)
         reach = moved + affine.norm * distance
         slope = _steepest(getattr(inner, "expansion", inner), lengths(features) + reach)
-        return inner.reference.error(features, reach, outputs) + (moved * slope)[:, None]
+        return inner.reference.error(features, reach) + (moved * slope)[:, None]
 
 
 def _steepest(sums: Any, length: Tensor) -> Tensor:

@@ -1,0 +1,94 @@
+"""Holding the closed form of an estimator to that estimator's own predictions."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from advsimple.models.base import ClosedForm
+from advsimple.models.scikit.calls import Predictor
+from advsimple.models.scikit.closed_form import closed_form
+from advsimple.models.scikit.formula import Formula, NoFormula, read_formula
+from advsimple.runtime.block_sizes import CPU
+
+_SAMPLE, _NEWTON_STEPS, _BISECTIONS = 8, 6, 50
+# Probes lie this far before and behind the boundary, as shares of its distance.
+_OFFSETS = (1e-1, 1e-4, 1e-9)
+
+
+def checked_model(predictor: Predictor, rows: Tensor, predictions: np.ndarray) -> ClosedForm:
+    """Return a model that agrees with `predictor` on `rows` and across its boundary near them."""
+    sample = rows[torch.linspace(0, len(rows) - 1, _SAMPLE).long()]
+    shaped = sample.numpy().reshape(-1, *predictor.shape)
+    formula = read_formula(predictor.estimator, shaped, predictor.classes)
+
+    def agrees(model: ClosedForm) -> bool:
+        probes = _across_the_boundary(model, sample)
+        winners = [_winners(model(x)) for x in torch.cat([rows, probes]).split(CPU.rows)]
+        expected = np.concatenate([predictions, predictor(probes.numpy())])
+        return np.array_equal(torch.cat(winners).numpy(), expected)
+
+    if agrees(model := closed_form(formula, predictor)):
+        return model
+    shifted = _with_threshold(formula, model, predictor, sample)
+    if shifted and agrees(model := closed_form(shifted, predictor)):
+        return model
+    raise NoFormula("its predictions are not those that its fitted attributes give")
+
+
+def _winners(scores: Tensor) -> Tensor:
+    return scores.argmax(1) if scores.ndim == 2 else (scores > 0).long()
+
+
+def _across_the_boundary(model: ClosedForm, sample: Tensor) -> Tensor:
+    """Return points on both sides of the model's boundary, where a wrong formula shows first.
+
+    They lie at its nearest part, and as far to the side, which is what a certificate is about.
+    """
+    start = sample.double()
+    nearest = _onto_the_boundary(model, start)
+    noise = torch.randn(start.shape, generator=torch.Generator().manual_seed(0)).to(start)
+    aside = start + noise * ((nearest - start).norm(dim=1) / noise.norm(dim=1))[:, None]
+    start, ends = torch.cat([start, aside]), torch.cat([nearest, _onto_the_boundary(model, aside)])
+    shares = [1 + side * offset for offset in _OFFSETS for side in (-1, 1)]
+    return torch.cat([start.lerp(ends, share) for share in shares]).to(sample)
+
+
+@torch.enable_grad()
+def _onto_the_boundary(model: ClosedForm, points: Tensor) -> Tensor:
+    """Take Newton steps towards a zero of each point's lead."""
+    winners, longest = _winners(model.fast_scores(points))[:, None], points.norm(dim=1).max() + 1
+    for _ in range(_NEWTON_STEPS):
+        points = points.clone().requires_grad_()
+        lead = scores = model.fast_scores(points)
+        if scores.ndim == 2:
+            lead = scores.gather(1, winners)[:, 0] - scores.scatter(1, winners, -torch.inf).amax(1)
+        (gradient,) = torch.autograd.grad(lead.sum(), points)
+        step = gradient * (lead.detach() / gradient.square().sum(1))[:, None]
+        points = points.detach() - step.nan_to_num(0, 0, 0).renorm(2, 0, float(longest))
+    return points
+
+
+def _with_threshold(
+    formula: Formula, model: ClosedForm, predictor: Predictor, sample: Tensor
+) -> Formula | None:
+    """Find the score at which a binary estimator changes its mind, as after calibration."""
+    if formula.head is None or formula.head.offset.shape != (1,):
+        return None
+    start = sample.double()
+    ends = _onto_the_boundary(model, start)
+    points = torch.cat([start.lerp(ends, share) for share in (0, 1, 2, -1, 8, -8)])
+    classes = predictor(points.numpy())
+    if classes.min() == classes.max():
+        return None
+    pair = points[[classes.argmin(), classes.argmax()]]
+    rises = bool(model.fast_scores(pair).diff() > 0)
+    for _ in range(_BISECTIONS):
+        middle = pair.mean(0, keepdim=True)
+        pair[predictor(middle.numpy())[0]] = middle[0]
+    low, high = model.fast_scores(pair).tolist()
+    # The allowance also covers a sigmoid's rounding, in the precision of the examples.
+    error = abs(high - low) + 1e3 * torch.finfo(sample.dtype).eps * (1 + abs(low))
+    head = replace(formula.head, offset=formula.head.offset - low)
+    return replace(formula, head=head if rises else head.negated(), threshold_error=error)
