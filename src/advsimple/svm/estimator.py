@@ -131,7 +131,7 @@ class KernelSVC(ClassifierMixin, BaseEstimator):
         """Each SVM's weights on the features, for the linear kernel."""
         if hasattr(sums := self._sums(), "kernel"):
             raise AttributeError("only the linear kernel has coef_")
-        return _read_only(sums.weight[None] if sums is self.model_ else sums.coefficients.T)
+        return _read_only(sums.coefficients.T if len(self.classes_) > 2 else sums.weight[None])
 
     def _sums(self) -> Any:
         check_is_fitted(self, "model_")

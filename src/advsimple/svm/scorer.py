@@ -40,7 +40,8 @@ def robust_scorer(
 
 
 def _robust_accuracy(estimator: Any, x: Any, y: Any, **options: Any) -> float:
-    return evaluate(estimator, x, y, **{"distances": False} | options).robust_accuracy
+    options.setdefault("distances", False)
+    return evaluate(estimator, x, y, **options).robust_accuracy
 
 
 def _certified_accuracy(estimator: Any, x: Any, y: Any, eps: float, **threat: Any) -> float:

@@ -170,7 +170,7 @@ def _guesses(step: Any, function: Function, origin: np.ndarray, inputs: int) -> 
     factors, numbered = slopes(np.stack([np.ones(inputs), np.arange(inputs)]))
     read = np.rint(np.nan_to_num(numbered / factors)).clip(0, inputs - 1).astype(int)
     yield sparse.csr_array((factors, (read, np.arange(len(origin)))), (inputs, len(origin)))
-    if np.shape(axes := getattr(step, "components_", None)) == (len(origin), inputs):
+    if np.shape(axes := getattr(step, "components_", np.empty(0))) == (len(origin), inputs):
         # Whitening scales each component.
         axes = dense(axes).astype(np.float64)
         yield axes.T * np.nan_to_num(slopes(axes).diagonal() / (axes**2).sum(1))
@@ -181,6 +181,6 @@ def _guesses(step: Any, function: Function, origin: np.ndarray, inputs: int) -> 
 def _allowing_for_centring(found: Affine, step: Any) -> Affine:
     """Terms of (x - centre) @ matrix round by their own size, even where they cancel."""
     for name in _CENTRES:
-        if np.shape(centre := getattr(step, name, None)) == found.matrix.shape[:1]:
+        if np.shape(centre := getattr(step, name, np.empty(0))) == found.matrix.shape[:1]:
             return replace(found, slack_offset=found.slack_offset + abs(centre) @ found.slack)
     return found

@@ -14,6 +14,7 @@ from advsimple.models.expansions import (
     FeatureExpansion,
     KernelExpansion,
     LinearExpansion,
+    PairwiseExpansion,
 )
 from advsimple.models.multiclass import OneVsOne, OneVsRest
 from advsimple.models.rounding import rounding_of
@@ -29,10 +30,13 @@ Errors = Callable[[np.ndarray, np.ndarray], np.ndarray]
 def closed_form(formula: Formula, predictor: Predictor) -> ClosedForm:
     """Return the model. Affine steps are folded into it, unless a kernel follows them."""
     inner, terms, head = formula.inner, formula.terms, formula.head
-    assert head is not None
     expansion: Expansion
     errors: Errors | None
-    if isinstance(terms, KernelTerms):
+    if head is None:
+        assert isinstance(terms, KernelTerms) and formula.packed
+        weights = _tensors(terms.centres, *formula.packed)
+        expansion, errors = PairwiseExpansion(terms.kernel, *weights), None
+    elif isinstance(terms, KernelTerms):
         expansion = KernelExpansion(
             terms.kernel, *_tensors(terms.centres, head.matrix, head.offset)
         )
@@ -49,7 +53,7 @@ def closed_form(formula: Formula, predictor: Predictor) -> ClosedForm:
     is_binary = len(predictor.classes) == 2
     if is_binary:
         # Naive Bayes and nearest centroids score each of two classes.
-        signs = torch.tensor([-1.0, 1.0][-len(head.offset) :])
+        signs = torch.tensor([-1.0, 1.0][-len(expansion.bias) :])
         model = expansion.combination(signs)
     else:
         model = OneVsOne(expansion, formula.break_ties) if formula.votes else OneVsRest(expansion)
@@ -68,17 +72,17 @@ class _Estimator(Reference):
         self, predictor: Predictor, expansion: Expansion, errors: Errors | None, more: float
     ) -> None:
         self._predictor, self._errors, self._more = predictor, errors, more
-        self._rounding = rounding_of(expansion)
+        self.rounding = rounding_of(expansion)
 
     def predict(self, points: Tensor) -> Tensor:
         points = points if points.dtype == torch.float64 else points.float()
         return torch.from_numpy(self._predictor(points.numpy(force=True))).to(points.device)
 
     def error(self, x: Tensor, distance: Tensor) -> Tensor:
-        if self._rounding is None:
+        if self.rounding is None:
             # A user's kernel has no bound, and no certificate: only exact ties are close calls.
             return x.new_zeros(len(x), 1)
-        error = self._rounding.score(x.cpu(), distance.cpu()) + self._more
+        error = self.rounding.score(x.cpu(), distance.cpu()) + self._more
         if self._errors:
             error += torch.from_numpy(self._errors(x.numpy(force=True), distance.numpy(force=True)))
         is_binary = len(self._predictor.classes) == 2

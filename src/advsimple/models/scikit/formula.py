@@ -68,6 +68,8 @@ class Formula:
     head: Affine | None = None
     votes: bool = False
     break_ties: bool = False
+    # In place of `head`, libsvm's coefficients, biases and counts, as in `PairwiseExpansion`.
+    packed: tuple[np.ndarray, ...] | None = None
     # How far a threshold that was found by search may be from the estimator's.
     threshold_error: float = 0.0
 
@@ -114,9 +116,9 @@ def _transformer(formula: Formula, step: Any, sample: np.ndarray) -> Formula:
 
 
 def _classifier(formula: Formula, step: Any, sample: np.ndarray, classes: np.ndarray) -> Formula:
-    if isinstance(model := getattr(step, "model_", None), ClosedForm):
+    if isinstance(getattr(step, "model_", None), ClosedForm):
         # KernelSVC's linear models are found by probing.
-        if hasattr(sums := getattr(model, "expansion", model), "kernel"):
+        if hasattr(sums := getattr(step.model_, "expansion", step.model_), "kernel"):
             weights = sums.coefficients.numpy().reshape(len(sums.centres), -1)
             terms = KernelTerms(sums.kernel, sums.centres.numpy(), np.float64, like_ours=True)
             return formula.then(terms).then(Affine.of(weights, sums.bias.numpy()))
@@ -163,17 +165,17 @@ def _probe(step: Any, method: str, sample: np.ndarray) -> Affine | None:
         return None
 
 
-def _kernel_sum(
-    formula: Formula, name: Any, settings: dict[str, Any], terms: dict[str, Any], head: Affine
+def _with_kernel(
+    formula: Formula, name: Any, gamma: Any, degree: Any, coef0: Any, **terms: Any
 ) -> Formula:
+    """Append the kernel's values at the centres. `terms` are the other fields of `KernelTerms`."""
     if name == "linear":
-        return formula.then(Affine.of(terms["centres"].T, 0, terms["dtype"])).then(head)
+        return formula.then(Affine.of(terms["centres"].T, 0, terms["dtype"]))
     if name not in ("rbf", "poly", "polynomial"):
         raise NoFormula(f"its kernel is {name!r:.40}, not 'linear', 'poly' or 'rbf'")
-    gamma, degree = float(settings["gamma"]), settings["degree"]
-    require_positive(gamma=gamma)
-    kernel = RBF(gamma**-0.5) if name == "rbf" else Polynomial(degree, gamma, settings["coef0"])
-    return formula.then(KernelTerms(kernel, **terms)).then(head)
+    require_positive(gamma=(gamma := float(gamma)))
+    kernel = RBF(gamma**-0.5) if name == "rbf" else Polynomial(degree, gamma, coef0)
+    return formula.then(KernelTerms(kernel, **terms))
 
 
 def _pairwise_sum(
@@ -181,24 +183,27 @@ def _pairwise_sum(
 ) -> Formula:
     """Read a step that weighs the values of scikit-learn's `pairwise_kernels`."""
     settings = {"gamma": 1 / centres.shape[1], "degree": 3, "coef0": 1}
-    settings |= step.kernel_params or {}
-    settings |= {key: getattr(step, key) for key in settings if getattr(step, key) is not None}
+    for given in (step.kernel_params or {}, vars(step)):
+        settings |= {key: given[key] for key in settings if given.get(key) is not None}
     dtype = np.float32 if sample.dtype == centres.dtype == np.float32 else np.float64
-    terms = {"centres": dense(centres), "dtype": dtype}
-    return _kernel_sum(formula, step.kernel, settings, terms, Affine.of(weights, bias, dtype))
+    formula = _with_kernel(formula, step.kernel, **settings, centres=dense(centres), dtype=dtype)
+    return formula.then(Affine.of(weights, bias, dtype))
 
 
 def _support_vectors(formula: Formula, step: Any, sample: np.ndarray, classes: int) -> Formula:
     # Intel's SVC computes in its input's precision, where libsvm always uses float64.
     is_libsvm = step.predict.__module__.startswith("sklearn.")
     dtype = np.float32 if sample.dtype == np.float32 and not is_libsvm else np.float64
-    dual, bias = dense(step.dual_coef_), dense(step.intercept_)
-    weights, bias = (dual.T, bias) if classes == 2 else _pairs(dual, bias, step.n_support_, classes)
-    # What gamma="scale" came to is kept nowhere else.
-    settings = {"gamma": step._gamma, "degree": step.degree, "coef0": step.coef0}
     terms = {"centres": dense(step.support_vectors_), "dtype": dtype, "like_ours": is_libsvm}
-    found = _kernel_sum(formula, step.kernel, settings, terms, Affine.of(weights, bias, dtype))
-    return replace(found, votes=classes > 2, break_ties=bool(step.break_ties))
+    # What gamma="scale" came to is kept nowhere else.
+    formula = _with_kernel(formula, step.kernel, step._gamma, step.degree, step.coef0, **terms)
+    dual, bias, counts = dense(step.dual_coef_), dense(step.intercept_), step.n_support_
+    if classes == 2:
+        return formula.then(Affine.of(dual.T, bias, dtype))
+    formula = replace(formula, votes=True, break_ties=bool(step.break_ties))
+    if is_libsvm and step.kernel != "linear" and len(counts) == classes:
+        return replace(formula, packed=(dual.T, bias, counts))
+    return formula.then(Affine.of(*_pairs(dual, bias, counts, classes), dtype))
 
 
 def _pairs(
@@ -259,7 +264,8 @@ def _share_terms(first: Formula, second: Formula) -> bool:
 def _on_all_centres(terms: list[Any], heads: list[Affine]) -> tuple[np.ndarray, list[Affine]]:
     """Return the members' centres with those that they share only once, and the heads on these."""
     places: dict[tuple[bytes, int], int] = {}
-    centres, chosen = [], []
+    centres: list[np.ndarray] = []
+    chosen = []
     for own in terms:
         seen, rows = Counter[bytes](), []
         for centre in own.centres:

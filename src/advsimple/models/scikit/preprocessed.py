@@ -3,12 +3,9 @@
 import copy
 from typing import Any
 
-import torch
 from torch import Tensor
 
-from advsimple.kernels.polynomial import Polynomial
 from advsimple.models.base import ClosedForm, Reference
-from advsimple.models.rounding import lengths
 from advsimple.models.scikit.affine import Affine
 
 
@@ -59,21 +56,8 @@ class _AtInputs(Reference):
         return super().close_calls(self._inputs, lead)
 
     def error(self, x: Tensor, distance: Tensor) -> Tensor:
-        affine, inner = self._model.affine, self._model.inner
+        affine, reference = self._model.affine, self._model.inner.reference
         features, moved = affine(x), affine.error(x, distance)
         reach = moved + affine.norm * distance
-        slope = _steepest(getattr(inner, "expansion", inner), lengths(features) + reach)
-        return inner.reference.error(features, reach) + (moved * slope)[:, None]
-
-
-def _steepest(sums: Any, length: Tensor) -> Tensor:
-    """Bound the slope of any of the kernel sums, at points up to `length` from the origin."""
-    kernel = getattr(sums, "kernel", None)
-    if isinstance(kernel, Polynomial):
-        rate = kernel.gamma * lengths(sums.centres).max()
-        slope = kernel.degree * rate * (rate * length + abs(kernel.offset)) ** (kernel.degree - 1)
-    elif kernel is not None and hasattr(kernel, "sigma"):
-        slope = torch.full_like(length, 1 / kernel.sigma)
-    else:
-        return torch.zeros_like(length)
-    return slope * sums.coefficients.abs().sum()
+        error, rounding = reference.error(features, reach), reference.rounding
+        return error + moved[:, None] * rounding.slope(features, reach) if rounding else error
