@@ -168,6 +168,24 @@ def test_the_rounding_bound_covers_the_error_in_exact_arithmetic(dtype):
     assert 0 < (errors / bounds.numpy()).max() <= 1
 
 
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        KernelRidge(0.1, kernel="rbf", gamma=0.2),
+        KernelRidge(10.0, kernel="poly", degree=2, gamma=1e-3),
+        make_pipeline(RBFSampler(n_components=20, random_state=0), RidgeClassifier()),
+        make_pipeline(Nystroem(n_components=10, random_state=0), RidgeClassifier()),
+    ],
+)
+def test_the_rounding_bound_covers_terms_in_float32(estimator):
+    x, y = blobs(2, np.float32)[0] + 9, np.float32(np.arange(80) % 2 * 2 - 1)
+    model, points = from_sklearn(estimator.fit(x, y), x).model, torch.tensor(x).double()
+    scores = getattr(estimator, "decision_function", estimator.predict)(x)
+    errors = (model.fast_scores(points) - torch.tensor(scores)).abs()
+    assert errors.max() > 1e-8
+    assert (errors <= model.reference.error(points, torch.zeros(80).double())[:, 0]).all()
+
+
 @pytest.mark.parametrize("weightless", [0, 3])
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 def test_an_svc_with_a_class_of_no_weight_is_followed(weightless, kernel):

@@ -35,6 +35,17 @@ def test_another_layout_is_refused_even_after_saving(fit, x, other, message, tmp
             use(other)
 
 
+def test_pixels_are_not_taken_for_values_because_of_a_box():
+    pixels = (255 * IMAGES).astype("uint8")
+    scaled, raw = fit_svm(pixels, Y, RBF(1.0)), fit_robust(pixels, Y, 9, box=(0, 255), epochs=2)
+    for use in (certify, partial(evaluate, y=Y, eps=1, attack="pgd")):
+        use(raw, pixels, box=(0, 255))
+        with pytest.raises(InputError, match="read as pixels"):
+            use(scaled, pixels, box=(0, 255))
+    with pytest.raises(InputError, match="read as pixels"):
+        raw(pixels)
+
+
 def test_an_axis_of_one_channel_may_be_anywhere():
     model = fit_svm(X.reshape(12, 1, 3, 4), Y, RBF(1.0))
     assert torch.equal(model(X.reshape(12, 3, 4, 1)), model(X.reshape(12, 3, 4)))

@@ -29,15 +29,15 @@ class Storable(nn.Module):
         self.report: dict[str, Any] = {}
         self._derived: dict[object, Any] = {}
 
-    def remember(self, x: Any, classes: list[Any]) -> None:
+    def remember(self, x: Any, classes: list[Any], box: Any = None) -> None:
         """Keep the training examples' layout, and any classes other than the usual ones."""
-        self.layout = Layout.of(x)
+        self.layout = Layout.of(x, box)
         if classes not in ([-1, 1], list(range(len(classes)))):
             self.report["classes"] = classes
 
-    def check_layout(self, x: Any) -> None:
-        """Refuse examples whose shape or columns are not those of the training examples."""
-        self.layout.check(x)
+    def check_layout(self, x: Any, box: Any = None) -> None:
+        """Refuse examples whose shape, columns or scale are not those of the training examples."""
+        self.layout.check(x, box)
 
     def describe(self) -> dict[str, Any]:
         return {}

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from advsimple.arguments import as_box
 from advsimple.errors import InputError
 
 
@@ -14,12 +15,12 @@ class Layout:
 
     shape: list[int] | None = None
     columns: list[str] | None = None
-    # Whether they were integers that `as_points` read as "pixels", or as their "values".
+    # Whether they were integers that `as_examples` read as "pixels", or as their "values".
     integers: str | None = None
 
     @classmethod
-    def of(cls, x: Any) -> "Layout":
-        """Return the layout of the examples `x`, as the user gave them."""
+    def of(cls, x: Any, box: Any = None) -> "Layout":
+        """Return the layout of the examples `x`, as the user gave them with that `box`."""
         columns = list(getattr(x, "columns", ()))
         # pandas numbers the columns that have no names.
         is_named = columns != list(range(len(columns)))
@@ -28,15 +29,16 @@ class Layout:
         integers = None
         if all("int" in kind for kind in types):
             are_pixels = len(shape) > 1 or all("uint8" in kind for kind in types)
-            integers = "pixels" if are_pixels else "values"
+            in_own_units = (bounds := as_box(box)) is not None and not bounds.is_unit
+            integers = "pixels" if are_pixels and not in_own_units else "values"
         return cls(shape, list(map(str, columns)) if is_named else None, integers)
 
-    def check(self, x: Any) -> None:
+    def check(self, x: Any, box: Any = None) -> None:
         """Refuse examples whose values would reach the model in another order or scale.
 
         Flat rows and plain arrays say nothing of their order, and are taken as they come.
         """
-        found = Layout.of(x)
+        found = Layout.of(x, box)
         if self.columns and found.columns and found.columns != self.columns:
             raise InputError(
                 f"x must have the columns that the model was fitted to, in their order: "
@@ -52,7 +54,7 @@ class Layout:
             raise InputError(
                 f"the model was fitted to integers read as {self.integers}, but those of x would "
                 f"be read as {found.integers}; only pixels are divided by 255. Give x the same "
-                "type and shape, or pass floats."
+                "type, shape and box, or pass floats."
             )
 
 

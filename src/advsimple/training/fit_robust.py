@@ -86,6 +86,6 @@ def fit_robust(
     generators = torch.random.fork_rng([device] if device.type == "cuda" else [])
     with torch.inference_mode(False), torch.enable_grad(), generators:
         model = train_prototypes(examples.to(device), options)
-    model.remember(x, classes)
+    model.remember(x, classes, bounds)
     model.report["settings"] = options.model_dump(mode="json")
     return model.to(points.device).eval()

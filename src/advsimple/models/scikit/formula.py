@@ -147,7 +147,7 @@ def _classifier(formula: Formula, step: Any, sample: np.ndarray, classes: np.nda
 
 def _thresholded(step: Any) -> Any:
     """Return the one classifier whose score a wrapper calibrates or compares with a threshold."""
-    if len(calibrated := getattr(step, "calibrated_classifiers_", ())) == 1:
+    if len(calibrated := getattr(step, "calibrated_classifiers_", [])) == 1:
         return calibrated[0].estimator
     if _has(step, "response_method", "estimator"):
         return getattr(step, "estimator_", step.estimator)
