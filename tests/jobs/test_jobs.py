@@ -54,6 +54,11 @@ def test_the_thesiss_svms_are_libsvms_at_its_settings(tmp_path, model, kernel, C
     )
 
 
+def test_a_trained_model_refuses_images_of_another_shape(tmp_path):
+    with pytest.raises(InputError, match="shaped"):
+        trained(tmp_path, options_of("linear"))(TEST.images().view(-1, 4, 4, 4))
+
+
 def test_the_thesiss_laplace_features_and_their_hinge_loss(tmp_path):
     model = trained(tmp_path, options_of("laplace_rff", features=256, batch_size=32))
     uniform = np.random.RandomState(42).uniform(size=(64, 256))

@@ -8,6 +8,7 @@ from typing import Any
 from advsimple.methods.base import Method
 from advsimple.methods.training import Draw
 from advsimple.models.base import Storable
+from advsimple.models.layout import Layout
 from advsimple.models.multiclass import OneVsRest
 from advsimple.models.save import save_model
 from advsimple.pipeline.jobs.torch_job import TorchJob
@@ -36,8 +37,10 @@ def fit_each(job: TorchJob, variants: Sequence[Method]) -> list[Storable]:
         for members in zip(*by_class, strict=True):
             models.append(OneVsRest(members))
             models[-1].report["converged"] = all(m.report.get("converged", True) for m in members)
-    for model in models if isinstance(variants[0], Draw) else []:
-        model.report["training_images"] = len(job.drawn)
+    for model in models:
+        model.layout = Layout(list(job.dataset.train.pixels.shape[1:]))
+        if isinstance(variants[0], Draw):
+            model.report["training_images"] = len(job.drawn)
     return models
 
 
