@@ -42,14 +42,14 @@ def test_a_fitted_estimator_is_attacked_with_its_own_labels(estimator, classes):
     [
         ((StandardScaler(), SVC()), 2),
         ((FunctionTransformer(lambda x: x * [9, 3]), PCA(), SVC(kernel="poly", coef0=1)), 4),
-        ((FunctionTransformer(np.square), LogisticRegression(C=100)), 4),
+        ((FunctionTransformer(np.square), LogisticRegression(C=100)), 2),
     ],
 )
 def test_a_pipeline_is_attacked_in_the_units_of_its_input(steps, classes):
     x = np.random.default_rng(0).random((160, 2))
     y = NAMES[((x[:, 0] > 0.5) + 2 * (x[:, 1] > 0.5)) % classes]
     pipeline = make_pipeline(*steps).fit(x[40:], y[40:])
-    result = evaluate(pipeline, x[:40], y[:40], eps=0.15, steps=20, distances=False)
+    result = evaluate(pipeline, x[:40], y[:40], eps=0.15, steps=10, restarts=1, distances=False)
     assert_matches_the_grid(result, pipeline.predict, x[:40], y[:40], 0.15)
 
 

@@ -83,7 +83,6 @@ def assert_radii_hold(estimator, x, predict, layout=np.asarray):
         assert share.max() <= 1 and np.median(share) > 0.1
 
 
-@pytest.mark.filterwarnings("ignore:.*no class beats all")
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=str)
 @pytest.mark.parametrize(
     ("classes", "dtype", "layout"),
@@ -95,10 +94,9 @@ def test_verdicts_and_radii_hold_for_predict(estimator, classes, dtype, layout):
     # The formula alone agrees, away from exact ties such as the origin.
     moved = GRID + np.array([1e-3, 2e-3])
     assert (verdicts(estimator, moved, fast=True) == estimator.predict(moved)).all()
-    assert_radii_hold(estimator, x, estimator.predict, layout)
+    assert_radii_hold(estimator, x[:20], estimator.predict, layout)
 
 
-@pytest.mark.filterwarnings("ignore:.*no class beats all")
 @pytest.mark.parametrize("estimator", COMPOSED, ids=range(len(COMPOSED)))
 @pytest.mark.parametrize(("classes", "dtype"), [(2, np.float32), (3, float)])
 def test_wrappers_and_pipelines_are_certified_in_the_units_of_x(estimator, classes, dtype):

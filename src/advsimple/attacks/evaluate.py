@@ -153,7 +153,7 @@ class _Run:
             converted = from_sklearn(model, x)
             model, x, named = converted.model, converted.points, converted.classes.tolist()
         elif isinstance(model, Storable):
-            model.check_layout(x)
+            model.check_layout(x, self.box)
             named = model.report.get("classes")
         if self.reading.classes is None:
             self.reading = replace(self.reading, classes=named)

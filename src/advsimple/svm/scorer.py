@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from advsimple.arguments import as_points, as_radius, class_indices
+from advsimple.arguments import as_box, as_norm, as_points, as_radius, class_indices
 from advsimple.attacks.evaluate import evaluate
-from advsimple.attacks.threat import Threat
 from advsimple.errors import InputError
 from advsimple.margins.certify import certify
 from advsimple.models.scikit.calls import Predictor
@@ -31,12 +30,12 @@ def robust_scorer(
         A function of an estimator, x and y: the share of examples that stay correct within `eps`.
     """
     # A search would turn a mistake here into a NaN for each of its fits.
-    eps, threat = as_radius(eps, positive=True), Threat(norm, box)
+    eps, norm, box = as_radius(eps, positive=True), as_norm(norm), as_box(box)
     known = () if certified else signature(evaluate).parameters
     if unknown := [name for name in options if name not in known]:
         raise InputError(f"{'certify' if certified else 'evaluate'} has no option {unknown[0]!r}")
     accuracy = _certified_accuracy if certified else _robust_accuracy
-    return partial(accuracy, eps=eps, norm=threat.norm, box=box, **options)
+    return partial(accuracy, eps=eps, norm=norm, box=box, **options)
 
 
 def _robust_accuracy(estimator: Any, x: Any, y: Any, **options: Any) -> float:
@@ -45,7 +44,7 @@ def _robust_accuracy(estimator: Any, x: Any, y: Any, **options: Any) -> float:
 
 
 def _certified_accuracy(estimator: Any, x: Any, y: Any, eps: float, **threat: Any) -> float:
-    proven = (certify(estimator, x, **threat) > eps).cpu().numpy()
+    proven = (certify(estimator, x, eps=eps, **threat) > eps).cpu().numpy()
     points = as_points(x, rescale=False)
     predictor = Predictor(estimator, x)
     labels = class_indices(y, len(points), predictor.classes).numpy()
