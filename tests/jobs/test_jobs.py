@@ -1,6 +1,7 @@
 """The functions of the jobs that train and replicate, called without the workflow."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from advsimple.models.network import build_network
 from advsimple.pipeline.config.attack import Shard
 from advsimple.pipeline.config.execution import Execution
 from advsimple.pipeline.config.replication import ReplicationRun
+from advsimple.pipeline.jobs import replication
 from advsimple.pipeline.jobs.replication import replicate
 from advsimple.pipeline.jobs.robustness import attack_shard
 from advsimple.pipeline.jobs.torch_job import TorchJob
@@ -40,6 +42,13 @@ def trained(folder, options, **data):
     run, file = job_in(folder, **data)
     train(run, options, file, folder / "model")
     return load_model(folder / "model")
+
+
+def test_no_validation_image_is_trained_on(tmp_path):
+    context, data = job_in(tmp_path)
+    job = TorchJob(context, options_of("rbf", validation_size=20), data)
+    images = torch.cat([job.train.images(), job.validation.images()])
+    assert (len(job.validation), len(images), len(images.unique(dim=0))) == (20, 160, 160)
 
 
 @pytest.mark.parametrize(
@@ -136,7 +145,9 @@ def test_too_many_features_are_refused_before_they_are_made(tmp_path):
         )
 
 
-def test_the_thesiss_attack_on_its_images(tmp_path):
+def test_the_thesiss_attack_on_its_images(tmp_path, monkeypatch):
+    # On a linear model, smaller steps would end at the same point.
+    monkeypatch.setattr(replication, "plain_pgd", spy := Mock(wraps=replication.plain_pgd))
     weight = torch.randn(64, generator=rng()).double()
     test = in_thesis_order(TEST, 30)
     x, y = test.images().flatten(1).double(), test.signs()[:, None]
@@ -146,6 +157,7 @@ def test_the_thesiss_attack_on_its_images(tmp_path):
     options = ReplicationRun(split="test", natural_size=30, robust_size=20, eps=0.1)
     replicate(run, options, data, tmp_path / "model", tmp_path / "verdicts")
 
+    assert spy.call_args.args[-3:] == (0.1, 20, 0.01)
     last = x
     for _ in range(20):
         change = last - 0.01 * y * weight / weight.norm() - x

@@ -34,6 +34,22 @@ def test_each_image_gets_the_attacks_that_the_sizes_say(whole):
     assert not (whole["robust"] & ~whole["pgd_robust"]).any()
 
 
+def test_the_strongest_attack_breaks_what_pgd_cannot_and_finds_nearer_errors():
+    class Rounded(torch.nn.Module):
+        """Its gradient is zero, and its boundary is where the first pixel is a half."""
+
+        def forward(self, x):
+            return ((x.flatten(1)[:, 0] - 0.5) * 1000).round() + 0.5
+
+    x = TEST.images()[:20]
+    gap = (x.flatten(1)[:, 0] - 0.5).numpy()
+    test = Examples(x, torch.from_numpy(gap > 0).long(), (1,))
+    frame, _ = robustness.attack_shard(Rounded(), test, Shard(eps=0.2, attack_steps=20))
+    assert frame["pgd_robust"].all()
+    assert frame["robust"].tolist() == (abs(gap) > 0.2).tolist()
+    assert (frame["distance"][~frame["robust"]] <= 0.2).all()
+
+
 @pytest.mark.parametrize("shards", [2, 7])
 def test_any_number_of_shards_gives_the_same_results(whole, shards, tmp_path):
     parts = [attack(tmp_path / str(shard), shard=shard, shards=shards) for shard in range(shards)]

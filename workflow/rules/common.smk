@@ -105,6 +105,7 @@ def settings_of(title):
     def paths(wildcards):
         job = planned(title, wildcards)
         PLAN.check_extras(job)
+        forced()  # Before any job is submitted, so that the nodes inherit the answer.
         # Asking for any target updates the whole folder. Snakemake would skip a job whose input
         # is both `ancient` and about to be made, so this is an input only when it is needed.
         is_target = names_of(job) & set(map(os.path.relpath, workflow.dag_settings.targets))
