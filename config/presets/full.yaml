@@ -1,4 +1,4 @@
-# All of MNIST and CIFAR-10, with networks trained here.
+# All of MNIST and CIFAR-10, with the thesis's own robust network for MNIST.
 strongest_size: all
 methods:
   constant: {distance_size: 500}
@@ -14,7 +14,15 @@ models:
   natural_nn:
     per_dataset: {mnist: *three, cifar10: {widths: [32, 64], epochs: 8}}
   robust_nn:
-    per_dataset: {mnist: {widths: [32, 64, 256]}}
+    per_dataset:
+      # Rony et al. (2019). The hash is the tensors', since the two files may differ in their bytes.
+      mnist:
+        method: module
+        factory: advsimple.models.published.factories:rony_mnist
+        url:
+          - https://raw.githubusercontent.com/attackbench/AttackBench/ee2ca2f0a690a1a88c4d507258b00a524d5c4555/attack_evaluation/models/checkpoints/mnist_smallcnn_robust_ddn.pth
+          - https://www.dropbox.com/s/9onr3jfsuc3b4dh/mnist.pth?dl=1
+        sha256: de351a04b29843a80d99f23af813ce2dbff49f5c39027830e7767bf5a03fd2a7
   basis_hinge: {strongest_size: all}
   certified_centres:
     epochs: 8

@@ -8,7 +8,7 @@ import pytest
 import torch
 from problems import bright_quadrants, rng
 from sklearn.svm import SVC
-from study import options_of, plan_of
+from study import options_of
 
 from advsimple import InputError, load_model, save_model
 from advsimple.data.dataset import Dataset, save_dataset
@@ -87,8 +87,8 @@ def test_the_thesiss_network_is_the_standardised_one_fed_raw_pixels(tmp_path):
     assert not torch.allclose(raw(x), proper(x), atol=1e-2)
 
 
-def test_the_thesis_preset_trains_rony_et_als_network(tmp_path):
-    recipe = plan_of(preset="thesis").settings.models["mnist"]["robust_nn"].method
+def test_small_cnn_is_rony_et_als_architecture(tmp_path):
+    recipe = options_of("robust_nn", architecture="small_cnn", widths=[32, 64, 200])
     origin = {
         "architecture": recipe.architecture,
         "widths": recipe.widths,

@@ -7,8 +7,8 @@ import torch
 from zoo_checkpoints import needs_zoo, write_checkpoint
 
 from advsimple.errors import InputError
+from advsimple.models.published.download import ensure_zoo_entry
 from advsimple.models.published.zoo import checkpoint_urls, load_zoo_model, zoo_architecture
-from advsimple.models.published.zoo_download import ensure_checkpoint
 
 SMALL = ("Rice2020Overfitting", "l2")
 
@@ -122,8 +122,10 @@ def test_a_missing_extra_says_how_to_install_it(monkeypatch):
 def test_a_checkpoint_is_downloaded_once(monkeypatch, tmp_path):
     published, _ = write_checkpoint(tmp_path / "remote", *SMALL)
     asked = mock_download(monkeypatch, published.read_bytes())
-    expected = ensure_checkpoint(*SMALL, tmp_path / "remote")
-    assert [ensure_checkpoint(*SMALL, tmp_path / "local") for _ in range(2)] == [expected] * 2
+    for _ in range(2):
+        ensure_zoo_entry(*SMALL, tmp_path / "local")
+    (path,) = checkpoint_urls(*SMALL, tmp_path / "local")
+    assert path.read_bytes() == published.read_bytes()
     assert len(asked) == 1
 
 
@@ -134,5 +136,5 @@ def test_a_failed_download_leaves_nothing_and_says_where_to_put_the_file(
 ):
     mock_download(monkeypatch, DAMAGED.get(cause, ConnectionError(cause)))
     with pytest.raises(InputError, match=rf"{cause}.*save the file as .*Overfitting\.pt"):
-        ensure_checkpoint(*SMALL, tmp_path)
+        ensure_zoo_entry(*SMALL, tmp_path)
     assert not [path for path in tmp_path.rglob("*.pt*") if path.suffix != ".lock"]

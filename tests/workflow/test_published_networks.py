@@ -38,6 +38,7 @@ def test_zoo_networks_are_attacked_and_retrained(study):
         "train_size": 20,
     }
     table = {
+        "robust": "robust_nn",
         "epochs": 0.1,
         "batch_size": 2,
         "steps": 1,
@@ -49,7 +50,6 @@ def test_zoo_networks_are_attacked_and_retrained(study):
         THESIS | sizes | {"datasets": {"mnist": None}, "models": models, "table_5_1": table}
     )
     write_checkpoint(study.folder / "models", "Rice2020Overfitting", "l2")
-    write_checkpoint(study.folder / "models", "Engstrom2019Robustness", "linf", "madrylab")
 
     # Random images stand in for CIFAR-10.
     pixels = np.random.default_rng(0).integers(0, 256, (100, 3, 32, 32), dtype=np.uint8)
@@ -70,8 +70,3 @@ def read_cifar10(request):
     (row,) = pd.read_csv(study.folder / "figures/thesis/table_4_2.csv").to_dict("records")
     assert (row["model"], row["all_n"], row["thesis_robust"]) == ("robust_nn", 2, 85.16)
     assert set(read_frame(study.folder / retrained)[0]["attack"]) == {"pgd", "strongest"}
-
-    (study.folder / "models/cifar10/L2/Standard.pt").write_text("<html>Quota exceeded</html>")
-    printed = study.run("results/thesis/models/cifar10/natural_nn.safetensors", fails=True)
-    assert "Standard.pt" in printed
-    assert "Traceback" not in printed

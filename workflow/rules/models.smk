@@ -1,19 +1,19 @@
 rule download_checkpoint:
     input:
-        settings=settings_of("download_checkpoint/{norm}/{entry}"),
+        settings=settings_of("download_checkpoint/{file}"),
     output:
-        "results/{name}/downloads/zoo/{norm}/{entry}.json",
+        "results/{name}/downloads/checkpoints/{file}.json",
     log:
-        "results/{name}/logs/download_checkpoint/{norm}/{entry}.log",
+        "results/{name}/logs/download_checkpoint/{file}.log",
     localrule: True
     conda:
         CPU_ENVIRONMENT
     resources:
         **resources_for("small"),
     params:
-        job=job("download_checkpoint/{norm}/{entry}"),
+        job=job("download_checkpoint/{file}"),
     message:
-        "Download the checkpoint {wildcards.entry} ({params.job.why})"
+        "Download the checkpoint {wildcards.file} ({params.job.why})"
     shell:
         RUN_JOB
 

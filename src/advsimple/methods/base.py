@@ -59,7 +59,7 @@ class Method(Options):
     @property
     def extras(self) -> list[str]:
         """The optional extras that it needs."""
-        return ["zoo"] if self.published else []
+        return []
 
     @property
     def files(self) -> list[Path]:
@@ -73,7 +73,11 @@ def unless(condition: object, needed: str, *keys: str) -> dict[str, str]:
 
 
 class Published(Options):
-    """A CIFAR-10 entry of RobustBench."""
+    """A checkpoint to download: a file at one of `urls`, or else an entry of RobustBench."""
 
-    name: str
-    norm: str
+    # Under checkpoint_dir. RobustBench's ensembles add to this name.
+    file: str
+    urls: tuple[str, ...] = ()
+    sha256: str | None = None
+    # RobustBench's name and norm.
+    entry: tuple[str, str] | None = None

@@ -1,28 +1,39 @@
-"""A user's own network."""
+"""A network that comes trained: its factory, and a checkpoint on disk or at an address."""
 
-from pathlib import Path
-from typing import Any, ClassVar
+import hashlib
+import re
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, ClassVar, Self
+from urllib.parse import urlsplit
 
-from advsimple.methods.base import Evidence, Method
+from pydantic import AfterValidator, Field, model_validator
+
+from advsimple.methods.base import Evidence, Method, Published, unless
 from advsimple.methods.user_code import Reference, source_files
-from advsimple.options import (
-    File,
-    Maybe,
-    Number,
-    Positive,
-    Some,
-    setting,
-)
+from advsimple.options import File, Maybe, Number, Positive, Several, Some, Word, setting
+
+
+def _address(text: str) -> str:
+    if urlsplit(text).scheme not in ("http", "https"):
+        raise ValueError(f"{text!r} must start with https:// or http://. A file goes in `weights`.")
+    return text
 
 
 class Module(Method):
     fit: ClassVar = "advsimple.training.module:fit"
     evidence: ClassVar = Evidence.NETWORK
     multiclass: ClassVar = True
+    displaces: ClassVar = {"weights": ("url", "sha256"), "url": ("sha256",)}
 
     factory: Reference = setting(..., "What builds it, as `file.py:name` or `package.module:name`")
     arguments: dict[str, Any] = setting({}, "The factory's keyword arguments")
     weights: Maybe[File] = setting(None, "A checkpoint")
+    url: Several[Annotated[str, AfterValidator(_address)]] = setting(
+        (), "In place of `weights`, its address; or several, which are tried in turn"
+    )
+    sha256: Maybe[Word[Annotated[str, Field(pattern="^[0-9a-f]{64}$")]]] = setting(
+        None, "The hash of that file, or of its tensors"
+    )
     mean: Maybe[Some[Number]] = setting(
         None, "Subtracted from the pixels first; one, or one for each channel"
     )
@@ -30,6 +41,27 @@ class Module(Method):
     class_order: Maybe[Some[str]] = setting(
         None, "The data set's classes in the order of the network's logits"
     )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.url and self.weights:
+            raise ValueError("give `weights` or `url`, not both.")
+        if len(self.url) > 1 and not self.sha256:
+            raise ValueError("several addresses need a `sha256`, to show that they agree.")
+        return self
+
+    def unused_keys(self) -> dict[str, str]:
+        return unless(self.url, "a `url`", "sha256")
+
+    @property
+    def published(self) -> Published | None:
+        if not self.url:
+            return None
+        # Many checkpoints share a name, such as model.pt.
+        tag = self.sha256 or hashlib.sha256(self.url[0].encode()).hexdigest()
+        name = PurePosixPath(re.sub(r"[^\w./]", "_", urlsplit(self.url[0]).path))
+        file = f"{name.stem[:80] or 'checkpoint'}-{tag[:8]}{name.suffix[:20]}"
+        return Published(file=file, urls=self.url, sha256=self.sha256)
 
     @property
     def files(self) -> list[Path]:

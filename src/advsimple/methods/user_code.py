@@ -9,11 +9,14 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
+from advsimple.factory_names import OUR_FACTORIES
 from advsimple.options import existing
 
 
 def source_files(reference: str) -> list[Path]:
-    """Return the file that defines it, unless that belongs to an installed library."""
+    """Return the file that defines it, unless that is ours or an installed library's."""
+    if reference in OUR_FACTORIES:
+        return []
     place = reference.rpartition(":")[0]
     if place.endswith(".py"):
         return [Path(place).expanduser()]

@@ -16,4 +16,9 @@ class Zoo(Method):
 
     @property
     def published(self) -> Published:
-        return Published.gather(self)
+        file = f"cifar10/{self.norm.title()}/{self.name}.pt"
+        return Published(file=file, entry=(self.name, self.norm))
+
+    @property
+    def extras(self) -> list[str]:
+        return ["zoo"]

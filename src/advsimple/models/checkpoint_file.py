@@ -100,8 +100,10 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
 
 
 def _load(path: Path) -> Any:
-    if path.suffix == ".safetensors":
-        return load_file(path)
+    with path.open("rb") as file:
+        # A safetensors file, whatever its name: eight bytes of length, and then JSON.
+        if file.read(9)[8:] == b"{":
+            return load_file(path)
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from advsimple.errors import InputError
+from advsimple.factory_names import OUR_FACTORIES
 from advsimple.models.base import Storable
 from advsimple.models.features import FeatureClassifier
 from advsimple.models.kernel import KernelClassifier
@@ -56,7 +57,7 @@ def load_model(path: str | Path, *, run_factory: bool = False) -> Storable:
 def _factories(description: dict[str, Any]) -> Iterator[str]:
     """Yield the user's code that a description names, at any depth."""
     for key, value in description.items():
-        if key == "factory" and value:
+        if key == "factory" and value and str(value) not in OUR_FACTORIES:
             yield str(value)
         elif isinstance(value, dict):
             yield from _factories(value)

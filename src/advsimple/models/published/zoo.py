@@ -89,7 +89,7 @@ def _load_with_robustbench(name: str, norm: str, checkpoints: list[Any]) -> nn.M
         for path, tensors in zip(checkpoint_urls(name, norm, directory), checkpoints, strict=True):
             path.parent.mkdir(parents=True, exist_ok=True)
             torch.save(tensors, path)
-        return _robustbench().load_model(name, directory, "cifar10", _THREAT_MODELS[norm])
+        return import_robustbench().load_model(name, directory, "cifar10", _THREAT_MODELS[norm])
 
 
 @contextmanager
@@ -110,7 +110,7 @@ def _timm_name(name: str, norm: str) -> str:
 def _entry(name: str, norm: str) -> Mapping[str, Any]:
     if norm not in _THREAT_MODELS:
         raise InputError(f"A RobustBench model's norm must be l2 or linf, not {norm!r}.")
-    zoo = _robustbench().model_zoo
+    zoo = import_robustbench().model_zoo
     by_threat = zoo.model_dicts[zoo.enums.BenchmarkDataset.cifar_10]
     entries = by_threat[zoo.enums.ThreatModel(_THREAT_MODELS[norm])]
     if name not in entries:
@@ -121,7 +121,7 @@ def _entry(name: str, norm: str) -> Mapping[str, Any]:
     return entries[name]
 
 
-def _robustbench() -> Any:
+def import_robustbench() -> Any:
     try:
         # RobustBench 1.1.1 imports `autoattack`, which it installs as `pyautoattack`.
         for module in ("autoattack", "autoattack.state"):

@@ -80,7 +80,7 @@ def resolve_models(
         }
         keys = shared | config.methods.get(listing.method, {}) | entry
         method = _pick(kind, keys | {"eps": _radius(keys, where) or data.eps}, where)
-        if method.published and data.source != "cifar10":
+        if method.published and method.published.entry and data.source != "cifar10":
             raise InputError(
                 f"{where}: zoo models take CIFAR-10, not {dataset}. Set its `datasets`."
             )

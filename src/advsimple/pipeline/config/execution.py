@@ -7,7 +7,7 @@ from advsimple.options import Count, NonNegative, Options, Place, Positive, Some
 
 class Execution(Options):
     data_dir: Place = setting("data", "A torchvision root, for the official data sets")
-    checkpoint_dir: Place = setting("models", "RobustBench's model folder")
+    checkpoint_dir: Place = setting("models", "Where published checkpoints are saved")
     mirrors: dict[str, Some[str]] = setting({}, "Other addresses for the official data, by source")
     device: Word[Literal["auto", "cpu", "cuda"]] = setting("auto", "Where to train and attack")
     jobs_per_gpu: Count = setting(1, "How many jobs may share a GPU")

@@ -50,13 +50,11 @@ class Measurements:
         options = job_options.Download(source=source)
         return self.add(f"download_data/{source}", "downloads:download_data", options, {}, outputs)
 
-    def download_checkpoint(self, entry: Published) -> Artifact:
-        place = f"{entry.norm}/{entry.name}"
-        outputs = {"checkpoint": f"downloads/zoo/{place}.json"}
-        inputs = {"files": _brought_checkpoints(Path(self.config.checkpoint_dir), entry)}
-        return self.add(
-            f"download_checkpoint/{place}", "zoo:download_checkpoint", entry, inputs, outputs
-        )
+    def download_checkpoint(self, published: Published) -> Artifact:
+        title = f"download_checkpoint/{published.file}"
+        inputs = {"files": _brought_checkpoints(Path(self.config.checkpoint_dir), published)}
+        outputs = {"checkpoint": f"downloads/checkpoints/{published.file}.json"}
+        return self.add(title, "checkpoints:download_checkpoint", published, inputs, outputs)
 
     def download_photo_model(self) -> Artifact:
         options = job_options.PhotoModel.gather(self.config.photo)
@@ -338,7 +336,10 @@ def _files(*paths: str | Path | None) -> list[Path]:
 
 
 @cache
-def _brought_checkpoints(folder: Path, entry: Published) -> list[Path]:
-    """Return the entry's files that the user put there. One that we fetched goes by its name."""
-    files = folder.expanduser().glob(f"cifar10/{entry.norm.title()}/{glob.escape(entry.name)}.pt*")
+def _brought_checkpoints(folder: Path, published: Published) -> list[Path]:
+    """Return the files that the user put there, unless a hash vouches for them.
+
+    These count by their content. One that we fetched goes by its name.
+    """
+    files = [] if published.sha256 else folder.expanduser().glob(f"{glob.escape(published.file)}*")
     return [file for file in sorted(files) if not download_mark(file).exists()]

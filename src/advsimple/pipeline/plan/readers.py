@@ -191,7 +191,7 @@ def claims(jobs: Measurements, tables: dict[str, Artifact]) -> TargetInputs:
         retrained=jobs.retraining_dataset,
         original_bases=[
             base
-            for base in ("robust", "random")
+            for base in ("natural", "robust", "random")
             if _recipe(jobs.retraining_base(base)) == _recipe(original.retraining_base(base))
         ],
         original_models={
