@@ -26,7 +26,7 @@ def test_a_setting_changes_the_keys_of_exactly_its_users():
 
 
 def sources_of(title, **given):
-    files = plan_of(**given).job(title).describe().fingerprints
+    files = plan_of(**given).job(title).describe().contents
     return {file.relative_to(keys.PACKAGE).as_posix() for file in files if file.suffix == ".py"}
 
 

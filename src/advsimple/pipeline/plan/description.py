@@ -23,8 +23,8 @@ class JobDescription(BaseModel):
     # None for the job that updates the run's folder, which has no key.
     result: Result | None = None
     code: str = ""
-    # The fingerprint that each file had when the key was made.
-    fingerprints: dict[Path, str] = {}
+    # The hash that each file had when the key was made.
+    contents: dict[Path, str] = {}
     runs_user_code: bool = False
     execution: Execution = Execution()
     # Whether to make the result again, even if the store has it.

@@ -9,13 +9,20 @@ from typing import Any, TypeAlias
 
 from advsimple.options import Options
 from advsimple.pipeline.plan.description import JobDescription
-from advsimple.pipeline.plan.keys import REFERENCE, digest, fingerprint, imported_files, module_file
+from advsimple.pipeline.plan.keys import (
+    REFERENCE,
+    content_hash,
+    digest,
+    fingerprint,
+    imported_files,
+    module_file,
+)
 from advsimple.pipeline.plan.store import Result, header_of
 
 # One output of another job, a file that no job makes, or lists and mappings of those.
 Input: TypeAlias = "Artifact | Path | Sequence[Input] | Inputs"
 Inputs: TypeAlias = Mapping[str, Input]
-_fingerprint = cache(fingerprint)
+_content_hash, _fingerprint = cache(content_hash), cache(fingerprint)
 
 
 @dataclass(frozen=True)
@@ -124,7 +131,7 @@ class Job:
             outputs=self.outputs,
             result=self.result,
             code=self._code,
-            fingerprints={file: _fingerprint(file) for file in (*self._sources, *self._files)},
+            contents={file: _content_hash(file) for file in (*self._sources, *self._files)},
             runs_user_code=bool(self._user_code),
         )
 

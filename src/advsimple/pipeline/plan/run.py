@@ -15,7 +15,7 @@ from advsimple.errors import InputError
 from advsimple.pipeline.plan.context import JobContext
 from advsimple.pipeline.plan.description import JobDescription
 from advsimple.pipeline.plan.files_read import FilesRead
-from advsimple.pipeline.plan.keys import fingerprint
+from advsimple.pipeline.plan.keys import content_hash
 from advsimple.pipeline.plan.store import KEYS, STORE, Result, copy
 from advsimple.runtime.memory import peak_bytes
 from advsimple.storage.atomic import write_text
@@ -54,8 +54,8 @@ def call(job: JobDescription, context: JobContext | None = None) -> None:
     """Call the function with what it names. A figure or a table is returned, and written here."""
     function, (kind, text) = resolve_name(job.function), job.options
     options = resolve_name(kind).model_validate_json(text)
-    for path, expected in job.fingerprints.items():
-        if fingerprint(path) != expected:
+    for path, expected in job.contents.items():
+        if content_hash(path) != expected:
             raise InputError(f"{path} has changed since this run began. Run it again.")
     arguments = {"context": context, "options": options} | job.outputs
     parameters = inspect.signature(function).parameters
