@@ -91,13 +91,25 @@ def test_the_boxed_companion_separates_the_predicted_classes():
 
 
 def test_certificates_are_drawn_against_the_boxed_distance():
-    panels = margin_scatter.plot_certificates(DATASETS).axes
+    panels = margin_scatter.plot_certificates(DATASETS).axes[::2]
     radii = {"Theorem 4.4.4": 2, "Convex certificate": 3, "First-order certificate": 4}
     for panel, (label, slope) in zip(panels, SLOPES.items(), strict=True):
         assert panel.get_title() == label
         assert "proven" in panel.get_ylabel()
         for name, factor in radii.items():
             assert series(panel)[name] == line(factor / (2 * slope), 2 * slope * abs(GEOMETRIC))
+
+
+@pytest.mark.parametrize(("second_order", "best"), [(None, 4), (0, 4), (19, 19)])
+def test_the_best_certificate_and_the_attack_bracket_the_data_margin(second_order, best):
+    measured = margins("Data", 10)
+    if second_order is not None:
+        measured.frame["second_order"] = second_order * abs(GEOMETRIC)
+    radii, brackets = margin_scatter.plot_certificates([measured]).axes
+    assert ("Second-order certificate" in series(radii)) == bool(second_order)
+    lower, upper = np.array(brackets.collections[0].get_segments()).transpose(1, 0, 2)
+    assert lower == line(best) and upper == line(20)
+    assert brackets.get_title() == f"Data, median width {100 - 5 * best}%"
 
 
 def test_the_margin_study_has_a_panel_for_each_family_and_one_for_the_slopes():

@@ -47,7 +47,8 @@ def measure(
         "geometric": functional / norm,
         "label": y,
         "data_free": free,
-        "data_box": data_margin(rbf, x, y, box=True),
+        # In float64 the search ends at a true error, so that it bounds the margin from above.
+        "data_box": data_margin(rbf, x.double(), y, box=True),
     }
     radii = certificates(rbf, x, weight_norm=norm)
     frame = pd.DataFrame({name: values.cpu().numpy() for name, values in (columns | radii).items()})

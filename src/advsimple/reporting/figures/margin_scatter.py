@@ -19,6 +19,7 @@ _CERTIFICATES = {
     "first_order": ("First-order certificate", "o"),
     "convex": ("Convex certificate", "^"),
     "theorem_4_4_4": ("Theorem 4.4.4", "s"),
+    "second_order": ("Second-order certificate", "D"),
 }
 
 
@@ -44,8 +45,9 @@ def draw_box(options: MarginsView, margins: dict[str, Path]) -> Plot:
 def draw_certificates(options: MarginsView, margins: dict[str, Path]) -> Plot:
     """Certificates for Figure 4.5.1.
 
-    Radii proven safe against the distances that the attack needed. No point may lie above the
-    diagonal.
+    Left: radii proven safe against the distances that the attack needed. No point may lie above the
+    diagonal. Right: each image's true data margin lies on its segment, from the best radius to
+    that distance.
     """
     datasets = read_margins(options, margins)
     return Plot(plot_certificates(datasets), describe_margins(datasets, "data_box"))
@@ -106,22 +108,41 @@ def plot_box(datasets: list[Margins]) -> Figure:
 
 
 def plot_certificates(datasets: list[Margins]) -> Figure:
-    figure, axes = panels(len(datasets), columns=2, row_height=3.2)
-    for panel, margins in zip(axes, datasets, strict=True):
+    figure, grid = new_figure(len(datasets), 2, height=2.9 * len(datasets) + 0.5)
+    for (radii, brackets), margins in zip(grid, datasets, strict=True):
         frame = margins.frame[np.isfinite(margins.frame["data_box"])]
-        found, dots = frame["data_box"].abs(), []
-        for key, (label, marker) in _CERTIFICATES.items():
-            dots += panel.plot(found, frame[key], marker, label=label, **_DOTS)
-        panel.axline((0, 0), slope=1, color="k", linestyle="--", linewidth=1, label="Exact")
-        shares = [f"{(frame[key] / found).median():.2f}" for key in _CERTIFICATES]
-        panel.legend(dots, shares, title="Median ratio", loc="upper left", markerscale=2.5)
-        panel.set(
-            title=plain(margins.label),
-            xlabel="Distance to the error found in the pixel box (L2)",
-            ylabel="Radius proven safe (L2)",
-        )
-    legend_below(figure, columns=4, markerscale=2.5)
+        _plot_radii(radii, frame)
+        radii.set_title(plain(margins.label))
+        _plot_brackets(brackets, frame, plain(margins.label))
+    legend_below(figure, columns=3, markerscale=2.5)
     return figure
+
+
+def _plot_radii(panel: Axes, frame: pd.DataFrame) -> None:
+    found, dots, shares = frame["data_box"].abs(), [], []
+    for colour, (key, (label, marker)) in zip(COLOURS, _CERTIFICATES.items(), strict=False):
+        # The second order is not tried on a model where it has nothing to gain.
+        if key in frame and frame[key].any():
+            dots += panel.plot(found, frame[key], marker, color=colour, label=label, **_DOTS)
+            shares.append(f"{(frame[key] / found).median():.3f}")
+    panel.axline((0, 0), slope=1, color="k", linestyle="--", linewidth=1, label="Exact")
+    panel.legend(dots, shares, title="Median ratio", loc="upper left", markerscale=2.5)
+    panel.set(xlabel="Distance to the error found (L2)", ylabel="Radius proven safe (L2)")
+
+
+def _plot_brackets(panel: Axes, frame: pd.DataFrame, label: str) -> None:
+    found = frame["data_box"]
+    proven = np.sign(found) * frame.filter(_CERTIFICATES).max(axis=1)
+    panel.vlines(frame["geometric"], proven, found, "0.25", linewidth=0.8, label="Proven bracket")
+    # Most segments are too short to see.
+    panel.plot(frame["geometric"], found, "o", color="0.25", **_DOTS)
+    width = (1 - proven / found).median()
+    panel.set(
+        title=f"{label}, median width {100 * width:.2g}%",
+        xlabel="Geometric margin",
+        ylabel="Data margin in the pixel box (L2)",
+    )
+    panel.locator_params("x", nbins=5)
 
 
 def describe_margins(datasets: list[Margins], column: str) -> str:
