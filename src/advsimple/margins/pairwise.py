@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from advsimple.kernels.polynomial import Polynomial
+from advsimple.kernels.radial import RBF
 from advsimple.margins.certificates.base import Boundary, ErrorBound
 from advsimple.margins.perturbations import Perturbations
 from advsimple.models.kernel import KernelClassifier
@@ -21,13 +22,17 @@ def binary_boundary(model: Any, changes: Perturbations, weight_norm: float | Non
     reference, log_error = getattr(model, "reference", None), None
     if type(model) is KernelClassifier and not len(model.centres):
         model, reference = LinearClassifier(model.centres.new_zeros(model.pixels), model.bias), None
-    rounding = rounding_of(model)
+    rounding: Any = rounding_of(model)
     if rounding is None:
         model, rounding = linear_view(model)
         reference = None
     elif isinstance(rounding, RadialRounding) and not model.bias and reference is None:
         log_error = _log_error(rounding, changes)
-    errors = _errors(rounding, reference, changes)
+    norms = None
+    if changes.affine is not None and _is_definite(model):
+        weight_norm = model.weight_norm()
+        norms = (weight_norm * weight_norm + rounding.squared_norm()).sqrt()
+    errors = _errors(rounding, reference, changes, norms)
     return Boundary(model, changes, lambda *at: errors(*at)[:, 0], log_error, weight_norm)
 
 
@@ -46,7 +51,11 @@ class ClassBoundaries:
         self.model, self.changes = model, changes
         self.expansion: Any = model.expansion
         self.rounding: Any = rounding_of(self.expansion)
-        self.errors = _errors(self.rounding, model.reference, changes)
+        norms = None
+        if changes.affine is not None and _is_definite(self.expansion):
+            members = torch.arange(len(self.expansion.bias))[:, None]
+            norms = self.norms(torch.ones_like(members, dtype=torch.float64), members)
+        self.errors = _errors(self.rounding, model.reference, changes, norms)
         self._radial, self._log_error = isinstance(self.rounding, RadialRounding), None
         if self._radial and isinstance(model, OneVsRest) and model.reference is None:
             own_terms = bool((self.expansion.coefficients.count_nonzero(1) == 1).all())
@@ -78,8 +87,19 @@ class ClassBoundaries:
         return self.expansion.squared_norms(basis), self.rounding.squared_norm().sqrt()
 
 
-def _errors(rounding: Rounding, reference: Any, changes: Perturbations) -> ErrorBound:
-    """Bound each score's error, (N, P), whether the model computes it or its reference."""
+def _is_definite(model: Any) -> bool:
+    """Say whether the model's kernel has a smooth embedding."""
+    kernel = getattr(model, "kernel", None)
+    return type(kernel) is RBF or (type(kernel) is Polynomial and kernel.offset >= 0)
+
+
+def _errors(
+    rounding: Any, reference: Any, changes: Perturbations, norms: Tensor | None
+) -> ErrorBound:
+    """Bound each score's error, (N, P), whether the model computes it or its reference.
+
+    The scores' `norms` |w| give a far smaller slope than their coefficients do.
+    """
 
     def errors(x: Tensor, radius: Tensor) -> Tensor:
         features, distance = changes.features(x), radius * changes.stretch
@@ -88,7 +108,10 @@ def _errors(rounding: Rounding, reference: Any, changes: Perturbations) -> Error
             # The features are rounded both here and where the prediction is made.
             moved = 2 * changes.affine.error(x, radius * changes.length)
             distance = distance + moved
-            total = moved[:, None] * rounding.slope(features, distance)
+            slope = rounding.slope(features, distance)
+            if norms is not None:
+                slope = slope.fmin(norms * rounding.embedding_slope(features, distance)[:, None])
+            total = moved[:, None] * slope * (1 + changes.slack)
         if reference is not None:
             total = total + reference.error(features, distance)
         return total + rounding.score(features, distance)

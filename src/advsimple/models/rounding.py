@@ -103,7 +103,7 @@ class PolynomialRounding(Rounding):
         product: Product = torch.matmul,
     ) -> None:
         super().__init__(coefficients, bias)
-        self._degree, self._offset = kernel.degree, abs(kernel.offset)
+        self._degree, self._gamma, self._offset = kernel.degree, kernel.gamma, abs(kernel.offset)
         self._slopes = kernel.gamma * lengths(centres)
         self._diagonal = self._slopes * lengths(centres) + self._offset
         self._weigh = lambda terms: product(terms, self.sizes)
@@ -119,6 +119,11 @@ class PolynomialRounding(Rounding):
     def slope(self, x: Tensor, distance: Tensor) -> Tensor:
         bases = self._bases(lengths(x) + distance)
         return self._weigh(self._degree * self._slopes * bases ** (self._degree - 1))
+
+    def embedding_slope(self, x: Tensor, distance: Tensor) -> Tensor:
+        """Bound the Lipschitz constant of the kernel's embedding within `distance` of `x`, (N,)."""
+        base = self._gamma * (lengths(x) + distance).square() + self._offset
+        return self._degree * math.sqrt(self._gamma) * base ** ((self._degree - 1) / 2)
 
     def squared_norm(self) -> Tensor:
         """Bound the error of |w|^2 under the kernel whose offset is this one's size, (P,)."""
@@ -172,6 +177,10 @@ class RadialRounding(Rounding):
 
     def slope(self, x: Tensor, distance: Tensor) -> Tensor:
         return (self._mass * (1 + self._sum) / self.kernel.sigma).expand(len(x), -1)
+
+    def embedding_slope(self, x: Tensor, distance: Tensor) -> Tensor:
+        """Return the Lipschitz constant of an RBF kernel's embedding, (N,)."""
+        return torch.full_like(distance, math.sqrt(2) / self.kernel.sigma)
 
     def squared_norm(self) -> Tensor:
         """Bound the error of |w|^2, (P,)."""

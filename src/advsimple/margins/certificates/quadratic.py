@@ -100,7 +100,7 @@ class Quadratic:
     ) -> None:
         boundary, series = tables.boundary, tables.series
         u = boundary.changes.features(centre)
-        self._tables, self._u, self.mass = tables, u, tables.mass
+        self._tables, self._centre, self._u, self.mass = tables, centre, u, tables.mass
         # No point of length 1 has a longer delta.
         self._unit = series.unit * boundary.changes.gain
         shift = series.shift(u)
@@ -151,27 +151,34 @@ class Quadratic:
         along = torch.linalg.vecdot(shift, point)[:, None]
         products = point @ tables.vectors.T - along
         mixed = point @ tables.mixed.T - along * tables.totals
+        known = series.explained * torch.linalg.vecdot(self._gradient, point)[:, None]
         # sqrt(z.N.z) psi <= (kappa z.N.z + psi^2 / kappa) / 2, for any kappa > 0.
-        spread = torch.linalg.vecdot(products, mixed)[:, None]
+        spread = torch.linalg.vecdot(products, mixed)[:, None] - known.square()
         spread = spread.maximum(_LEAST_SPREAD * self._largest_n * length.square())
         kappa = series.remainder(self._u, self._unit * length) / spread.sqrt() + _TINY
+        convexity = self._least + kappa * self._largest_n
         curved = weighted_sum(self._bends * products - kappa * mixed, tables.vectors, shift)
-        # A bias in favour grows as the rest decays, unless an affine map hides by how much.
-        lift = 2 * series.decay * series.unit**2 * self._bias.clamp(min=0)
-        lift = lift * (tables.boundary.changes.affine is None)
-        convexity = (self._least + kappa * self._largest_n).maximum(lift)
-        curved = curved + convexity * point
+        curved += kappa * known * self._gradient + convexity * point
         level = self._value - torch.linalg.vecdot(curved, point)[:, None] / 2
+
+        # A bias in favour grows as the rest decays, by at least its own tangent plane.
+        changes, favour = tables.boundary.changes, self._bias.clamp(min=0)
+        there = changes.features(self._centre + point / changes.scales.to(point))
+        moved = 2 * series.decay * series.unit * (there - self._u)
+        curved += favour * tables.to_inputs(moved)
+        distance = lengths(moved)[:, None]
+        level += favour * (1 - distance.square() / 2)
+
         value, slope, bend, pairs = self._sizes
-        bend, far = bend + kappa * pairs + convexity, lengths(point)[:, None]
+        value, slope = value + favour * distance.square(), slope + favour * distance * self._unit
+        bend, far = bend + 2 * kappa * pairs + convexity, lengths(point)[:, None]
 
         def rest(length: Tensor) -> Tensor:
             delta, reach = self._unit * length, length.maximum(far)
-            growth = (series.decay * delta.square()).exp()
-            against = -self._bias.clamp(max=0) * growth
+            against = -self._bias.clamp(max=0) * (series.decay * delta.square()).exp()
             tail = series.remainder(self._u, delta).square() / kappa
-            loss = against + ((convexity - lift) * length.square() + tail) / 2
+            loss = against + (convexity * length.square() + tail) / 2
             rounding = self._relative * (value + slope * reach + 2 * bend * reach.square() + loss)
-            return self._bias.clamp(min=0) + level - loss - rounding
+            return level - loss - rounding
 
         return self._gradient + curved, rest, 1 / (convexity + self._most)

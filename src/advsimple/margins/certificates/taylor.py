@@ -27,6 +27,8 @@ class Series(ABC):
     vectors: Tensor
     # The decay is exp(-`decay` |delta|^2).
     decay: float
+    # This share of the gradient's outer product may be taken from N.
+    explained: float
 
     def __init__(self, model: Any) -> None:
         self.kernel, self.basis = model.kernel, model.basis(torch.float64)
@@ -69,7 +71,7 @@ def weighted_sum(weights: Tensor, vectors: Tensor, shift: Tensor) -> Tensor:
 
 
 class GaussianSeries(Series):
-    decay = 0.5
+    decay, explained = 0.5, 1.0
 
     def __init__(self, model: Any) -> None:
         super().__init__(model)
@@ -89,14 +91,14 @@ class GaussianSeries(Series):
         return self.basis, 1.0, math.expm1(min(rounding.among_centres, 700))
 
     def remainder(self, u: Tensor, length: Tensor) -> Tensor:
-        return length.square() * (length.square() / 2).exp() / math.sqrt(18)
+        return length.square() / (18 * (1 - 3 / 16 * length.square()).clamp(min=0)).sqrt()
 
     def beyond_tangent(self, u: Tensor, distance: Tensor) -> Tensor:
         return math.sqrt(3) / 2 * (self.unit * distance).square()
 
 
 class PolynomialSeries(Series):
-    decay = 0.0
+    decay = explained = 0.0
 
     def __init__(self, model: Any) -> None:
         super().__init__(model)
