@@ -11,13 +11,14 @@ from pathlib import Path
 
 from attack_strength import compare_attacks
 from attack_suite import challenge_certificates, compare_masked, compare_ten_classes
+from certificates import measure_tightness
 from gpu import measure_gpu
 from svm_speed import compare_solvers, measure_scaling
 
 from advsimple.pipeline.config.load import load_settings
 
 ROOT = Path(__file__).parents[1]
-PARTS = ("svm", "scaling", "attacks", "networks", "certificates")
+PARTS = ("svm", "scaling", "attacks", "networks", "certificates", "tightness")
 NETWORKS, RADII = ("natural_nn", "robust_nn"), {"l2": 2.0, "linf": 0.1}
 CERTIFIED = {"certified_centres": 1.58, "certified_centres_2": 2.0}
 
@@ -42,10 +43,16 @@ def main() -> None:
     )
     parser.add_argument("--images", type=int, help="test images for `gpu`")
     given = parser.parse_args()
+    data_dir = Path(given.data_dir).expanduser()
     if "gpu" in given.parts:
-        print_table("The GPU path", measure_gpu(Path(given.data_dir).expanduser(), given.images))
-        if given.parts == ["gpu"]:
-            return
+        print_table("The GPU path", measure_gpu(data_dir, given.images))
+    if "tightness" in given.parts:
+        shares, counts = measure_tightness(data_dir)
+        print_table("Certified radius over the attack's distance", shares)
+        print_table("Ten classes under L-infinity", counts)
+    # Those two need no preset.
+    if set(given.parts) <= {"gpu", "tightness"}:
+        return
 
     settings, results = (
         load_settings(ROOT / "config", {"preset": given.preset}),
@@ -77,7 +84,7 @@ def main() -> None:
         options = [
             "--config",
             f"preset={given.preset}",
-            f"data_dir={Path(given.data_dir).expanduser().resolve()}",
+            f"data_dir={data_dir.resolve()}",
         ]
         command = [sys.executable, "-m", "snakemake", "--cores", "all", *targets, *options]
         subprocess.run(command, cwd=ROOT, check=True, stdout=sys.stderr)

@@ -77,6 +77,13 @@ def test_a_pipeline_is_certified_closely_in_the_units_of_its_input(step, svc, cl
     assert share.max() <= 1 and share.median() > 1 / 3
 
 
+def test_a_pipeline_that_drops_features_is_certified_among_its_ties():
+    train, labels = torch.rand(12, 2, generator=rng()).numpy(), np.arange(12) % 3
+    # Every kernel value underflows, and with these classes every bias is 0.
+    pipeline = make_pipeline(PCA(1), SVC(gamma=1e12)).fit(train, labels)
+    assert not certify(pipeline, X).any()
+
+
 def hooked(model):
     model.register_forward_hook(lambda _, __, scores: scores - 0.1)
 

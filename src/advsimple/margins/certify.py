@@ -40,6 +40,9 @@ CERTIFICATES: dict[str, type[Certificate]] = {
 }
 # Further rivals keep their rough radius, unless that would more than halve the image's.
 _NEAREST_RIVALS = 16
+# Where the centres' variance is under this many sigma^2, the second order usually beats the convex
+# certificate, which therefore goes last.
+_WIDE = 4
 
 
 class NoCertificate(UserWarning):
@@ -77,7 +80,8 @@ def certify(model: Any, x: Any, norm: Any = "l2", box: Any = True, eps: Any = No
             "advsimple.load_model(path) opens a stored model."
         )
     points, box = as_examples(x, box, rescale=not estimator)
-    radii = certificates(model, points, norm, box, eps=math.inf if eps is None else as_radius(eps))
+    enough = 0.0 if eps is None else as_radius(eps)
+    radii = certificates(model, points, norm, box, eps=enough or math.inf)
     if not radii:
         kernel = getattr(getattr(model, "expansion", model), "kernel", None)
         what = type(model).__name__ + (f" on the kernel {kernel}" if kernel else "")
@@ -192,7 +196,13 @@ def _grouped(chosen: Tensor, pair: Tensor, closeness: Tensor) -> list[Tensor]:
 
 def _applicable(boundary: Boundary) -> dict[str, Certificate]:
     model = boundary.model
-    return {name: kind(boundary) for name, kind in CERTIFICATES.items() if kind.applies(model)}
+    bounds = {name: kind(boundary) for name, kind in CERTIFICATES.items() if kind.applies(model)}
+    if (
+        "convex" in bounds
+        and model.centres.var(0, correction=0).sum() < _WIDE * model.kernel.sigma**2
+    ):
+        bounds["convex"] = bounds.pop("convex")
+    return bounds
 
 
 def _prove(bounds: dict[str, Certificate], query: Query) -> dict[str, Tensor]:

@@ -1,5 +1,6 @@
 """Which models have a formula that we can bound, and whether they really predict by it."""
 
+import copy
 from typing import Any
 
 import torch
@@ -42,11 +43,14 @@ def require_faithful(model: Any, images: Tensor, changes: Perturbations) -> None
     points = _probes(x, count, changes)
     if isinstance(model, ClosedForm):
         rebuilt: Any = type(model).restore(model.describe(), model.state_dict())
-        rebuilt.reference, points = model.reference, changes.features(points.double())
+        points = changes.features(points.double())
         expected = rebuilt(points)
         # The copy has caches of its own, as large as the model's.
         del rebuilt
-        found = model(points)
+        # A converted model leaves close calls to its original, which is checked elsewhere.
+        alone = copy.copy(model)
+        alone.reference = None
+        found = alone(points)
         source, allowed = "attributes", 1e-9 * expected.abs()
     else:
         view, rounding = linear_view(model)

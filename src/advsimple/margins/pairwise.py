@@ -119,7 +119,7 @@ def _errors(
     return errors
 
 
-def _log_error(rounding: RadialRounding, changes: Perturbations) -> ErrorBound | None:
+def _log_error(rounding: Any, changes: Perturbations) -> ErrorBound | None:
     if changes.affine is not None:
         return None
     return lambda x, radius: rounding.log_sum(x, radius * changes.stretch)

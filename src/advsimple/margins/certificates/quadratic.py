@@ -1,6 +1,6 @@
 """A quadratic lower bound on a kernel model's score, without any matrix of pixels by pixels.
 
-docs/certificates.md names the quantities: H, N, kappa and lambda.
+docs/certificates.md names the quantities: H, N, nu and lambda.
 """
 
 import math
@@ -17,7 +17,7 @@ from advsimple.runtime.block_sizes import sizes_for
 
 # The Hessian is computed on a subspace of at most this many dimensions.
 _RANK = 96
-# kappa is chosen as if z.N.z had at least this share of its largest value, which limits lambda.
+# nu is chosen as if z.N.z had at least this share of its largest value, which limits lambda.
 _LEAST_SPREAD = 0.1
 # Each computed quantity is wrong by less than this many times one sum's relative error.
 _OWN_ERRORS = 8
@@ -152,13 +152,13 @@ class Quadratic:
         products = point @ tables.vectors.T - along
         mixed = point @ tables.mixed.T - along * tables.totals
         known = series.explained * torch.linalg.vecdot(self._gradient, point)[:, None]
-        # sqrt(z.N.z) psi <= (kappa z.N.z + psi^2 / kappa) / 2, for any kappa > 0.
+        # sqrt(z.N.z) psi <= (nu z.N.z + psi^2 / nu) / 2, for any nu > 0.
         spread = torch.linalg.vecdot(products, mixed)[:, None] - known.square()
         spread = spread.maximum(_LEAST_SPREAD * self._largest_n * length.square())
-        kappa = series.remainder(self._u, self._unit * length) / spread.sqrt() + _TINY
-        convexity = self._least + kappa * self._largest_n
-        curved = weighted_sum(self._bends * products - kappa * mixed, tables.vectors, shift)
-        curved += kappa * known * self._gradient + convexity * point
+        nu = series.remainder(self._u, self._unit * length) / spread.sqrt() + _TINY
+        convexity = self._least + nu * self._largest_n
+        curved = weighted_sum(self._bends * products - nu * mixed, tables.vectors, shift)
+        curved += nu * known * self._gradient + convexity * point
         level = self._value - torch.linalg.vecdot(curved, point)[:, None] / 2
 
         # A bias in favour grows as the rest decays, by at least its own tangent plane.
@@ -171,12 +171,12 @@ class Quadratic:
 
         value, slope, bend, pairs = self._sizes
         value, slope = value + favour * distance.square(), slope + favour * distance * self._unit
-        bend, far = bend + 2 * kappa * pairs + convexity, lengths(point)[:, None]
+        bend, far = bend + 2 * nu * pairs + convexity, lengths(point)[:, None]
 
         def rest(length: Tensor) -> Tensor:
             delta, reach = self._unit * length, length.maximum(far)
             against = -self._bias.clamp(max=0) * (series.decay * delta.square()).exp()
-            tail = series.remainder(self._u, delta).square() / kappa
+            tail = series.remainder(self._u, delta).square() / nu
             loss = against + (convexity * length.square() + tail) / 2
             rounding = self._relative * (value + slope * reach + 2 * bend * reach.square() + loss)
             return level - loss - rounding

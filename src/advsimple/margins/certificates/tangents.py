@@ -22,7 +22,8 @@ Tangent = tuple[Tensor, Callable[[Tensor], Tensor], Tensor]
 class LowerBound(Protocol):
     """A lower bound on the margin, divided by `mass`, around some centres."""
 
-    mass: Tensor | float
+    @property
+    def mass(self) -> Tensor | float: ...
 
     def tangent(self, point: Tensor, length: Tensor) -> Tangent:
         """Return a bound that is tight at `point` (N, d), and best for points of `length` (N, 1).
@@ -107,7 +108,8 @@ class _Search:
             )
             guess = self.guess * share.nan_to_num(0.1).clamp(min=0.01)
             self.guess = self._capped(guess.fmax(proven[:, None]))
-        moved = self.threat.project(self.x, self.worst - stride * slope / self.scales, self.guess)
+        target = self.worst - stride * slope / self.scales
+        moved = self.threat.project(self.x, target, self.guess)  # type: ignore[arg-type]
         self.worst = moved.where(moved.isfinite().all(1, keepdim=True), self.x)
         return proven
 

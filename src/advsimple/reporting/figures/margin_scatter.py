@@ -1,7 +1,7 @@
 """Figure 4.5.1, and its companions on the pixel box and on certificates."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from advsimple.reporting.proportionality import Margins, proportionality, read_m
 from advsimple.reporting.style import COLOURS, Plot, legend_below, new_figure, panels, plain
 
 _BINS = 25
-_DOTS = {"markersize": 2, "markeredgewidth": 0, "alpha": 0.6}
+_DOTS: dict[str, Any] = {"markersize": 2, "markeredgewidth": 0, "alpha": 0.6}
 _SETTINGS = {"data_free": "without the pixel box", "data_box": "in the pixel box"}
 _CERTIFICATES = {
     "first_order": ("First-order certificate", "o"),
@@ -132,7 +132,7 @@ def _plot_radii(panel: Axes, frame: pd.DataFrame) -> None:
 
 def _plot_brackets(panel: Axes, frame: pd.DataFrame, label: str) -> None:
     found = frame["data_box"]
-    proven = np.sign(found) * frame.filter(_CERTIFICATES).max(axis=1)
+    proven = np.sign(found) * frame.filter(list(_CERTIFICATES)).max(axis=1)
     panel.vlines(frame["geometric"], proven, found, "0.25", linewidth=0.8, label="Proven bracket")
     # Most segments are too short to see.
     panel.plot(frame["geometric"], found, "o", color="0.25", **_DOTS)
