@@ -180,10 +180,6 @@ def _flat_bound(bound: Tensor, shape: torch.Size) -> Tensor:
         ) from error
 
 
-def as_images(x: Any) -> Tensor:
-    return as_examples(x, True)[0]
-
-
 def as_labels(y: Any, count: int) -> np.ndarray:
     """Return a label for each example, (N,), as text or whole numbers.
 

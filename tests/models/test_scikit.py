@@ -131,6 +131,16 @@ def test_a_linear_pipeline_on_named_columns_has_its_exact_radius():
     assert certify(pipeline, frame, box=False).numpy() == pytest.approx(exact, rel=1e-6)
 
 
+def test_level_votes_behind_a_step_that_drops_a_feature_go_as_in_predict():
+    x, y = blobs(4)
+    pipeline = make_pipeline(FunctionTransformer(lambda x: x[:, 1:]), SVC(kernel="poly"))
+    points = np.c_[GRID[:, 0], GRID]
+    pipeline.fit(np.c_[x[:, 0], x], y)
+    level = points[pipeline.decision_function(points).max(1) < 2.5][:9]
+    assert (verdicts(pipeline, level) == pipeline.predict(level)).all()
+    assert certify(pipeline, level, box=False).any()
+
+
 def test_a_pipeline_may_flatten_images_itself():
     x, y = blobs(2)
     flatten = FunctionTransformer(lambda images: images.reshape(len(images), -1))

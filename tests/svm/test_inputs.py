@@ -7,7 +7,7 @@ import torch
 from scipy import sparse
 
 from advsimple import InputError, fit_svm
-from advsimple.arguments import as_images, as_points
+from advsimple.arguments import as_examples, as_points
 from advsimple.data.labelled import Labelled
 from advsimple.kernels import RBF, Linear, Polynomial
 
@@ -65,7 +65,7 @@ def test_large_integers_keep_their_digits(x, kernel):
 def test_integer_images_are_scaled_as_the_data_readers_scale_them(dtype, levels, recwarn):
     images = (np.arange(512) % levels).astype(dtype).reshape(2, 1, 16, 16)
     read = Labelled.of(images, np.arange(2), "images").pixels
-    assert torch.equal(as_images(images), torch.tensor(read) / 255)
+    assert torch.equal(as_examples(images, True)[0], torch.tensor(read) / 255)
     assert len(recwarn) == (dtype == "uint8" and levels == 2)
 
 
@@ -74,7 +74,7 @@ def test_flat_integers_are_pixels_only_in_uint8():
     assert as_points(flat).tolist() == flat.tolist()
     assert as_points(flat.astype("uint8")).numpy() == pytest.approx(flat / 255)
     with pytest.raises(InputError, match=r"Divide 0\.\.255"):
-        as_images(flat)
+        as_examples(flat, True)
 
 
 @pytest.mark.parametrize(

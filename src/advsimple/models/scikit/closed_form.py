@@ -57,10 +57,12 @@ def closed_form(formula: Formula, predictor: Predictor) -> ClosedForm:
         model = expansion.combination(signs)
     else:
         model = OneVsOne(expansion, formula.break_ties) if formula.votes else OneVsRest(expansion)
-    model.reference = _Estimator(predictor, expansion, errors, formula.threshold_error)
-    if inner and isinstance(terms, KernelTerms):
-        return (BinaryPreprocessed if is_binary else MulticlassPreprocessed)(inner, model)
-    return model
+    is_folded = not (inner and isinstance(terms, KernelTerms))
+    reference = _Estimator if is_folded else _AfterSteps
+    model.reference = reference(predictor, expansion, errors, formula.threshold_error)
+    if inner is None or is_folded:
+        return model
+    return (BinaryPreprocessed if is_binary else MulticlassPreprocessed)(inner, model)
 
 
 def _tensors(*arrays: Any) -> list[Tensor]:
@@ -87,6 +89,13 @@ class _Estimator(Reference):
             error += torch.from_numpy(self._errors(x.numpy(force=True), distance.numpy(force=True)))
         is_binary = len(self._predictor.classes) == 2
         return (error.sum(1, keepdim=True) if is_binary else error).to(x.device)
+
+
+class _AfterSteps(_Estimator):
+    def close_calls(self, points: Tensor, lead: Tensor) -> tuple[Tensor, Tensor]:
+        """The estimator takes no features, so `Preprocessed` asks it about the inputs instead."""
+        none = torch.zeros(0, dtype=torch.long, device=points.device)
+        return none, none
 
 
 def _squared_norm_errors(inner: Affine | None, terms: SquaredNorm, head: Affine) -> Errors:
