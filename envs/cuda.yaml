@@ -14,9 +14,9 @@ dependencies:
       - matplotlib
       - mlxtend
       - numpy
+      - "open-clip-torch>=4"
       - pandas
       - pillow
-      - protobuf
       - pyarrow
       - pydantic
       - pyyaml
@@ -24,8 +24,6 @@ dependencies:
       - safetensors
       - scikit-learn
       - scipy
-      - sentencepiece
       - "snakemake>=9,<10"
       - timm
       - tqdm
-      - "transformers>=5"

@@ -1,9 +1,16 @@
 """Tiny, randomly initialised CLIP and SigLIP, saved the way that the Hub serves the real ones."""
 
+import json
 import string
+from importlib.util import find_spec
 
+import pytest
 import torch
+from safetensors.torch import save_file
 
+needs_transformers = pytest.mark.skipif(
+    not find_spec("transformers"), reason="needs the optional extra `zero-shot`"
+)
 SIZE = 32
 TOWER = {
     "hidden_size": 32,
@@ -11,6 +18,23 @@ TOWER = {
     "num_hidden_layers": 1,
     "num_attention_heads": 2,
 }
+
+
+def write_tiny_open_clip(folder, resize_mode="shortest"):
+    import open_clip
+
+    model = {
+        "embed_dim": 16,
+        "quick_gelu": True,
+        "vision_cfg": {"image_size": SIZE, "patch_size": 8, "layers": 1, "width": 64},
+        "text_cfg": {"layers": 1, "width": 16, "heads": 2},
+    }
+    config = {"model_cfg": model, "preprocess_cfg": {"resize_mode": resize_mode}}
+    folder.mkdir(exist_ok=True)
+    (folder / "open_clip_config.json").write_text(json.dumps(config))
+    torch.manual_seed(0)
+    save_file(open_clip.CLIP(**model).state_dict(), folder / "open_clip_model.safetensors")
+    return folder
 
 
 def write_tiny_clip(folder):

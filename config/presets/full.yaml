@@ -39,7 +39,8 @@ sweeps:
   rbf: {size: 250}
 photo:
   classifier: zero_shot
-  name: google/siglip-base-patch16-224
+  # OpenAI's CLIP, in open_clip's format.
+  name: timm/vit_base_patch32_clip_224.openai
   labels: [palace, chair, hat]
   target: hat
   steps: 30

@@ -1,4 +1,4 @@
-# As full, with the thesis's networks and recipes, and CLIP. It needs a GPU.
+# As full, with the thesis's CIFAR-10 networks and recipes. It needs a GPU.
 extends: full
 threads: 4
 models:
@@ -23,7 +23,6 @@ models:
     norm: linf
     datasets: [cifar10]
     tables: []
-photo: {name: openai/clip-vit-base-patch32}
 table_5_1:
   natural: natural_resnet50
   robust: robust_linf_nn

@@ -3,10 +3,11 @@ import shutil
 from fnmatch import fnmatch
 
 import pytest
-from tiny_clip import write_tiny_siglip
+from tiny_clip import needs_transformers, write_tiny_siglip
 
 from advsimple.errors import InputError
 from advsimple.models.published import hub
+from advsimple.runtime import extras
 
 TIMM_CONFIG = json.dumps({"architecture": "resnet18", "pretrained_cfg": {}})
 
@@ -65,6 +66,7 @@ def test_sharded_weights_are_complete_only_with_every_shard(mock):
     assert mock.downloaded[-3:] == ["1.safetensors", "2.safetensors", "2.safetensors"]
 
 
+@needs_transformers
 @pytest.mark.parametrize("file", ["spiece.model", "preprocessor_config.json"])
 def test_a_cache_with_weights_but_no_preprocessing_is_completed(mock, file):
     write_tiny_siglip(mock.repository)
@@ -79,6 +81,22 @@ def test_the_wrong_kind_of_model_is_refused_before_its_weights_arrive(mock):
     with pytest.raises(InputError, match="not a zero_shot model: it is resnet18"):
         hub.fetch_weights("owner/model", "zero_shot")
     assert mock.downloaded == ["config.json"]
+
+
+def test_only_a_model_that_open_clip_cannot_run_needs_the_extra(mock, monkeypatch):
+    monkeypatch.setattr(extras, "find_spec", lambda name: None)
+    mock.serve("model.safetensors", "open_clip_model.safetensors", "open_clip_pytorch_model.bin")
+    (mock.repository / "config.json").write_text('{"model_type": "clip"}')
+    (mock.repository / "open_clip_config.json").write_text('{"model_cfg": {}}')
+    for _ in range(2):
+        hub.fetch_weights("owner/model", "zero_shot")
+    assert mock.downloaded[2:] == ["open_clip_model.safetensors"]
+
+    foreign = {"model_cfg": {"text_cfg": {"hf_tokenizer_name": "other/model"}}}
+    (mock.cache / "open_clip_config.json").write_text(json.dumps(foreign))
+    with pytest.raises(InputError, match="--extra zero-shot"):
+        hub.fetch_weights("owner/model", "zero_shot")
+    assert len(mock.downloaded) == 3
 
 
 def test_finding_never_downloads(mock):

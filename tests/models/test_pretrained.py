@@ -7,7 +7,7 @@ import timm
 import torch
 from PIL import Image
 from safetensors.torch import save_file
-from tiny_clip import write_tiny_clip, write_tiny_siglip
+from tiny_clip import write_tiny_clip, write_tiny_open_clip, write_tiny_siglip
 
 from advsimple.attacks.targeted import attack_8_bit
 from advsimple.data.photo import load_photo
@@ -24,6 +24,7 @@ def as_image(pixels):
 
 @pytest.fixture(scope="module")
 def clip_folder(tmp_path_factory):
+    pytest.importorskip("transformers")
     return write_tiny_clip(tmp_path_factory.mktemp("clip"))
 
 
@@ -46,7 +47,30 @@ def test_a_zero_shot_model_agrees_with_transformers_own_pipeline(kind, clip_fold
     assert names == LABELS
     assert expected.std() > 1e-3
     torch.testing.assert_close(logits.softmax(0) if kind == "CLIP" else logits.sigmoid(), expected)
+    assert_the_gradient_is_the_slope(model, image, logits)
 
+
+@pytest.mark.parametrize("resize_mode", ["shortest", "squash", "longest"])
+def test_an_open_clip_model_agrees_with_open_clip(resize_mode, tmp_path):
+    import open_clip
+
+    name = f"local-dir:{write_tiny_open_clip(tmp_path, resize_mode)}"
+    network, transform = open_clip.create_model_from_pretrained(name)
+    tokens = open_clip.tokenize([f"a photo of a {label}" for label in LABELS])
+    expected, _ = network.eval().get_logits(transform(as_image(PIXELS))[None], tokens)
+    model, _ = load_photo_classifier("zero_shot", str(tmp_path), LABELS)
+    image = (PIXELS[None] / 255).requires_grad_()
+    logits = model(image)[0]
+    assert expected.std() > 1e-3
+    torch.testing.assert_close(logits, expected[0])
+    assert_the_gradient_is_the_slope(model, image, logits)
+
+    (tmp_path / "open_clip_model.safetensors").write_text("<html>")
+    with pytest.raises(InputError, match="is damaged"):
+        load_photo_classifier("zero_shot", str(tmp_path), LABELS)
+
+
+def assert_the_gradient_is_the_slope(model, image, logits):
     (gradient,) = torch.autograd.grad(logits[0], image)
     step = 0.4 / 255 * gradient.sign()
     slope = (model(image + step) - model(image - step))[0, 0] / 2

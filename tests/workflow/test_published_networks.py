@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 from study import only
-from tiny_clip import write_tiny_clip
+from tiny_clip import write_tiny_open_clip
 from zoo_checkpoints import needs_zoo, write_checkpoint
 
 from advsimple.storage.arrays import read_arrays
@@ -15,7 +15,7 @@ THESIS = {"preset": "thesis", "threads": 1}
 
 def test_clip_attacks_the_users_photo(study):
     Image.effect_mandelbrot((90, 70), (-2, -1, 1, 1), 50).save(study.folder / "my photo.jpg")
-    photo = {"name": str(write_tiny_clip(study.folder / "clip")), "path": "my photo.jpg"}
+    photo = {"name": str(write_tiny_open_clip(study.folder / "clip")), "path": "my photo.jpg"}
     study.config = THESIS | {"photo": photo | {"labels": ["cat", "dog"], "target": None}}
     study.run("figure_1_0_1")
     arrays, header = read_arrays(study.folder / "results/thesis/photo.safetensors")

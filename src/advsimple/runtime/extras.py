@@ -8,6 +8,7 @@ from advsimple.errors import InputError
 _MODULES = {
     "slurm": "snakemake_executor_plugin_slurm",
     "thunder": "thundersvm",
+    "zero-shot": "transformers",
     "zoo": "robustbench",
 }
 

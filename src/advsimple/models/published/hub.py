@@ -6,51 +6,58 @@ from pathlib import Path
 from huggingface_hub import snapshot_download
 
 from advsimple.errors import InputError
+from advsimple.models.published.open_clip_model import is_open_clip
 from advsimple.models.published.zero_shot import is_zero_shot, load_processors
 
 # Configurations and tokenizers.
 _SETTINGS_FILES = ["*.json", "*.txt", "*.model"]
 # In order of preference. Older repositories, OpenAI's CLIP among them, may lack the first.
 _WEIGHTS_FILES = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
+_OPEN_CLIP_FILES = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
 
 
 def find_weights(name: str, classifier: str) -> Path:
     """Return the model's weights file, or the index of its shards. Uses no network."""
     folder = _folder(name)
-    weights = None if folder is None else _weights_in(folder)
+    weights = folder and _weights_in(folder, _weights_files(name, folder, classifier))
     if weights is None:
         raise InputError(
-            f"The model {name} is neither a folder with {_WEIGHTS_FILES[0]} nor in the Hugging "
-            f"Face cache. Run `hf download {name}` where there is a network, or name such a folder."
+            f"The model {name} is neither a folder with its weights nor in the Hugging Face "
+            f"cache. Run `hf download {name}` where there is a network, or name such a folder."
         )
-    _check_kind(name, weights.parent, classifier)
     return weights
 
 
 def fetch_weights(name: str, classifier: str) -> Path:
     """Like `find_weights`, but first download whatever the cache lacks of a Hub model."""
-    if not Path(name).expanduser().is_dir():
-        folder = _folder(name)
-        if folder is None or not _is_complete(folder, classifier):
-            folder = _download(name, _SETTINGS_FILES)
-            _check_kind(name, folder, classifier)
-            for file in _WEIGHTS_FILES:
-                if _weights_in(folder) is None:
-                    _download(name, _parts(folder / file))
+    if not (Path(name).expanduser().is_dir() or _is_complete(name, classifier)):
+        folder = _download(name, _SETTINGS_FILES)
+        files = _weights_files(name, folder, classifier)
+        for file in files:
+            if _weights_in(folder, files) is None:
+                _download(name, _parts(folder / file))
     return find_weights(name, classifier)
 
 
-def _check_kind(name: str, folder: Path, classifier: str) -> None:
+def _weights_files(name: str, folder: Path, classifier: str) -> tuple[str, ...]:
+    """Name the files that may hold the weights, and refuse a model of the wrong kind."""
     try:
+        if classifier == "zero_shot" and is_open_clip(folder):
+            return _OPEN_CLIP_FILES
         config = json.loads((folder / "config.json").read_bytes())
-    except (OSError, ValueError) as error:
-        raise damaged_model(name, folder, error) from error
+    except (KeyError, OSError, ValueError) as error:
+        if (folder / "open_clip_config.json").is_file() and isinstance(error, FileNotFoundError):
+            config = {"architecture": "an open_clip model"}
+        else:
+            raise damaged_model(name, folder, error) from error
     if not (is_zero_shot(config) if classifier == "zero_shot" else "pretrained_cfg" in config):
         kind = config.get("model_type") or config.get("architecture") or "of no known kind"
         raise InputError(
             f"{name} is not a {classifier} model: it is {kind}. Set the photo's `classifier` to "
-            "timm for timm's own models, or to zero_shot for those like CLIP and SigLIP."
+            "timm for timm's own models, or to zero_shot for transformers' models like CLIP and "
+            "SigLIP, and open_clip's that use CLIP's tokenizer."
         )
+    return _WEIGHTS_FILES
 
 
 def damaged_model(name: str, folder: Path, error: Exception) -> InputError:
@@ -61,13 +68,12 @@ def damaged_model(name: str, folder: Path, error: Exception) -> InputError:
     )
 
 
-def _is_complete(folder: Path, classifier: str) -> bool:
-    if _weights_in(folder) is None or not (folder / "config.json").is_file():
-        return False
+def _is_complete(name: str, classifier: str) -> bool:
     try:
-        if classifier == "zero_shot":
-            load_processors(folder)
-    except (OSError, TypeError, ValueError):
+        weights = find_weights(name, classifier)
+        if classifier == "zero_shot" and weights.name not in _OPEN_CLIP_FILES:
+            load_processors(weights.parent)
+    except (InputError, OSError, TypeError, ValueError):
         return False
     return True
 
@@ -101,8 +107,8 @@ def _parts(weights: Path) -> list[str]:
     return [weights.name]
 
 
-def _weights_in(folder: Path) -> Path | None:
-    for file in _WEIGHTS_FILES:
+def _weights_in(folder: Path, files: tuple[str, ...]) -> Path | None:
+    for file in files:
         if all((folder / part).is_file() for part in _parts(folder / file)):
             return folder / file
     return None

@@ -11,6 +11,7 @@ from torchvision.transforms import CenterCrop, InterpolationMode, Normalize, Res
 
 from advsimple.errors import InputError
 from advsimple.models.published.hub import damaged_model, find_weights
+from advsimple.models.published.open_clip_model import is_open_clip, load_open_clip
 from advsimple.models.published.zero_shot import load_zero_shot
 
 _LOADING_ERRORS = (
@@ -40,7 +41,8 @@ def load_photo_classifier(
     model: nn.Module
     try:
         if classifier == "zero_shot":
-            model = load_zero_shot(weights.parent, names)
+            load = load_open_clip if is_open_clip(weights.parent) else load_zero_shot
+            model = load(weights.parent, [f"a photo of a {label}" for label in names])
         else:
             model, names = _load_timm(weights)
     except InputError:

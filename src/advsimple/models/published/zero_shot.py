@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-_PROMPT = "a photo of a {}"
+from advsimple.runtime.extras import require_extras
 
 
 class ZeroShot(nn.Module):
@@ -32,6 +32,9 @@ class ZeroShot(nn.Module):
 
 
 def is_zero_shot(config: dict[str, Any]) -> bool:
+    if "model_type" not in config:
+        return False
+    require_extras(["zero-shot"], "A zero-shot model in the format of transformers")
     from transformers.models.auto.modeling_auto import (
         MODEL_FOR_ZERO_SHOT_IMAGE_CLASSIFICATION_MAPPING_NAMES as KINDS,
     )
@@ -50,7 +53,7 @@ def load_processors(folder: Path) -> tuple[Any, Any]:
     return tokenizer, AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
 
 
-def load_zero_shot(folder: Path, labels: list[str]) -> ZeroShot:
+def load_zero_shot(folder: Path, prompts: list[str]) -> ZeroShot:
     from transformers import AutoModelForZeroShotImageClassification
 
     tokenizer, processor = load_processors(folder)
@@ -63,6 +66,5 @@ def load_zero_shot(folder: Path, labels: list[str]) -> ZeroShot:
     # SigLIP reads its last token, so it must be padded as it was in training.
     is_siglip = "siglip" in network.config.model_type
     padding = {"padding": "max_length", "max_length": 64} if is_siglip else {"padding": True}
-    prompts = [_PROMPT.format(label) for label in labels]
     tokens = tokenizer(prompts, truncation=True, return_tensors="pt", **padding)
     return ZeroShot(network, processor, tokens)
