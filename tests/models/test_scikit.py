@@ -286,6 +286,18 @@ def test_a_moved_threshold_is_found(estimator):
     assert_radii_hold(estimator.fit(x[:71], y[:71]), x[:20], estimator.predict)
 
 
+class BatchDependent(HomeMade):
+    """Like a matrix product, it rounds differently in large batches."""
+
+    def predict(self, x):
+        return self.classes_[(self.decision_function(x) > 1e-6 * np.sign(len(x) - 90)) * 1]
+
+
+def test_a_close_call_that_depends_on_the_batch_is_no_disagreement():
+    x, y = blobs(2, np.float32)
+    assert certify(BatchDependent().fit(x, y), x, box=False).all()
+
+
 class Sum(BaseEstimator):
     def fit(self, frame, y):
         return self

@@ -25,9 +25,12 @@ def checked_model(predictor: Predictor, rows: Tensor, predictions: np.ndarray) -
 
     def agrees(model: ClosedForm) -> bool:
         probes = _across_the_boundary(model, sample)
-        winners = [_winners(model(x)) for x in torch.cat([rows, probes]).split(CPU.rows)]
+        points = torch.cat([rows, probes])
+        winners = torch.cat([_winners(model(x)) for x in points.split(CPU.rows)]).numpy()
         expected = np.concatenate([predictions, predictor(probes.numpy())])
-        return np.array_equal(torch.cat(winners).numpy(), expected)
+        # On a close call, `predict` itself may depend on the batch, so each is tried alone.
+        disputed = points[winners != expected][:, None]
+        return all(int(_winners(model(x))) == predictor(x.numpy())[0] for x in disputed)
 
     if agrees(model := closed_form(formula, predictor)):
         return model
