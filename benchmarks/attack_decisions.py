@@ -70,7 +70,7 @@ def _shortest(normals: np.ndarray, gains: np.ndarray, x: np.ndarray, norm: str) 
     return float(linprog(cost, table, upper, bounds=(None, None)).fun)
 
 
-def compare_decisions(images: int = 30, **options: Any) -> Iterator[dict[str, str]]:
+def compare_decisions(images: int = 20, **options: Any) -> Iterator[dict[str, str]]:
     """Yield a row for each model and norm. Each model is called through `predict` alone."""
     points, labels = load_digits(return_X_y=True)
     points, labels, x = points[:1000] / 16, labels[:1000], points[1000 : 1000 + images] / 16
@@ -111,5 +111,5 @@ def compare_decisions(images: int = 30, **options: Any) -> Iterator[dict[str, st
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, default=30)
+    parser.add_argument("--images", type=int, default=20)
     print(pd.DataFrame(compare_decisions(parser.parse_args().images)).to_string(index=False))

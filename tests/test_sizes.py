@@ -155,9 +155,10 @@ def test_a_training_step_never_waits(model, train):
     assert counts[0] == counts[1]
 
 
-def test_blocks_shrink_until_they_fit():
+def test_blocks_shrink_until_they_fit(monkeypatch):
+    monkeypatch.setattr("gc.collect", lambda: None)
     network, x, y = network_problem()
-    expected, largest = evaluate(network, x, y, eps=0.1), []
+    expected, largest = evaluate(network, x, y, eps=0.1, attack="pgd"), []
 
     def run_out(module, inputs):
         largest.append(len(inputs[0]))
@@ -166,7 +167,7 @@ def test_blocks_shrink_until_they_fit():
 
     network.register_forward_pre_hook(run_out)
     with as_on_gpu():
-        assert torch.equal(evaluate(network, x, y, eps=0.1).robust, expected.robust)
+        assert torch.equal(evaluate(network, x, y, eps=0.1, attack="pgd").robust, expected.robust)
     assert max(largest) == len(x)
 
 

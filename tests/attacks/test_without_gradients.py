@@ -62,3 +62,9 @@ def test_a_random_model_is_judged_by_most_of_its_draws():
     assert torch.allclose(result.distance[1:], x[1:, 0].double() - 0.5, atol=0.04)
     assert "random" in result.warnings[0]
     assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_a_lone_image_needs_no_other_to_start_from():
+    x = torch.full((1, 400), 0.4)
+    found = distances(lambda z: z.mean(1) > 0.7, x, [False], "linf", **EFFORT | {"steps": 1})
+    assert found == pytest.approx(0.3, abs=0.01)

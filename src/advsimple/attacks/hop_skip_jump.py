@@ -68,8 +68,10 @@ class _Walks:
         apart = torch.cdist(x, ledger.x).where(predicted != ledger.y[rows, None], torch.inf)
         others = ledger.x[apart.argsort(dim=1, stable=True)[:, :_NEIGHBOURS]]
         sizes = torch.logspace(-1, 1.5, _RANDOM_POINTS, device=x.device).to(x)[:, None]
-        noise = self._noise(_RANDOM_POINTS, "starts") * sizes * self.threat.scales(ledger.x)
-        random = self.threat.clip(x[:, None] + noise)
+        noise = self._noise(_RANDOM_POINTS, "starts")
+        # A model that averages would not notice noise, so the last two are white and black.
+        noise[-2], noise[-1] = 1, -1
+        random = self.threat.clip(x[:, None] + noise * sizes * self.threat.scales(ledger.x))
         return torch.cat([ledger.nearest(rows)[:, None], others, random], 1)
 
     def _noise(self, count: int, *stream: object) -> Tensor:

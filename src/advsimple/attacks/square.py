@@ -21,8 +21,12 @@ _FIRST_AREA, _HALVINGS = 0.8, (0.002, 0.01, 0.04, 0.1, 0.2, 0.4, 0.8)
 def square(ledger: Ledger, budget: Budget) -> None:
     """Search in full, on the images whose gradients are in doubt."""
     rows = ledger.unbroken() if budget.by_name else ledger.doubtful()
+    queries = _QUERIES_PER_STEP
+    if ledger.victim.black_box and not budget.by_name:
+        # Each query is a call of its own, and a few features are soon exhausted.
+        queries = min(queries, ledger.x.shape[1])
     if len(rows):
-        _search(ledger, rows, _QUERIES_PER_STEP * budget.steps)
+        _search(ledger, rows, queries * budget.steps)
 
 
 def square_probe(ledger: Ledger, budget: Budget) -> None:
