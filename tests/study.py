@@ -11,8 +11,11 @@ import yaml
 from problems import bright_quadrants
 
 from advsimple.cli import lay_out
+from advsimple.pipeline.config.execution import Execution
 from advsimple.pipeline.config.load import load_settings
+from advsimple.pipeline.plan.context import JobContext
 from advsimple.pipeline.plan.plan import Plan
+from advsimple.pipeline.plan.run import call
 
 ROOT = Path(__file__).parents[1]
 LABEL = r"=<script>a_b & $5 {x}|\emph $(touch hacked) 'é"
@@ -46,6 +49,14 @@ def examples_of(page):
 
 def plan_of(**given):
     return Plan(load_settings(ROOT / "config", given))
+
+
+def make(job):
+    """Run a job and all that it needs in this process, and return its first output."""
+    context = JobContext("key", "code", Path("partial"), "inputs", Execution(device="cpu"))
+    for step in job.lineage:
+        call(step.describe(), context)
+    return next(iter(job.outputs.values()))
 
 
 def options_of(model, **changes):

@@ -11,18 +11,14 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
-from study import plan_of
+from study import make, plan_of
 from torch.nn import functional as F
 from zoo_checkpoints import attacker_model, needs_zoo
 
 from advsimple import InputError, load_model
 from advsimple.models.published.download import ensure_checkpoint
 from advsimple.models.published.zoo import zoo_architecture
-from advsimple.pipeline.config.execution import Execution
-from advsimple.pipeline.plan.context import JobContext
-from advsimple.pipeline.plan.run import call
 
-CONTEXT = JobContext("key", "code", Path("partial"), "inputs", Execution(device="cpu"))
 WEIGHTS = {"bias": torch.ones(2), "weight": torch.arange(4.0).view(2, 2)}
 # The layers of Rony et al.'s file.
 RONY = {
@@ -63,12 +59,6 @@ def planned(preset, dataset, name, shape, keys, **given):
     data = {"source": "npz", "path": str(path), "eps": 1, "test_fraction": 1 / 3}
     model = {"method": "module"} | method.model_dump() | keys
     return plan_of(datasets={"mnist": None, "noise": data}, models={"mine": model}, **given)
-
-
-def make(job):
-    for step in job.lineage:
-        call(step.describe(), CONTEXT)
-    return next(iter(job.outputs.values()))
 
 
 def test_addresses_are_tried_until_one_sends_the_file(server, tmp_path):
@@ -126,7 +116,7 @@ def test_a_file_in_rony_et_als_layout_becomes_their_network(server, tmp_path):
     # The download's result does not vouch for a file that has been replaced since.
     torch.save({k: -v for k, v in state.items()}, tmp_path / f"models/mnist-{sha256[:8]}.pth")
     with pytest.raises(InputError, match="has the SHA-256"):
-        call(job.describe(), CONTEXT)
+        make(job)
 
 
 @needs_zoo

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from PIL import Image
-from study import only
+from study import make, only, plan_of
 from tiny_clip import write_tiny_open_clip
 from zoo_checkpoints import needs_zoo, write_checkpoint
 
@@ -13,12 +13,13 @@ from advsimple.storage.frames import read_frame
 THESIS = {"preset": "thesis", "threads": 1}
 
 
-def test_clip_attacks_the_users_photo(study):
+def test_clip_attacks_the_users_photo(study, monkeypatch):
+    monkeypatch.chdir(study.folder)
     Image.effect_mandelbrot((90, 70), (-2, -1, 1, 1), 50).save(study.folder / "my photo.jpg")
     photo = {"name": str(write_tiny_open_clip(study.folder / "clip")), "path": "my photo.jpg"}
     study.config = THESIS | {"photo": photo | {"labels": ["cat", "dog"], "target": None}}
-    study.run("figure_1_0_1")
-    arrays, header = read_arrays(study.folder / "results/thesis/photo.safetensors")
+    assert study.planned("figure_1_0_1").keys() >= {"download_photo_model", "attack_photo"}
+    arrays, header = read_arrays(make(plan_of(**study.config).job("attack_photo")))
     assert header["class_names"] == ["cat", "dog"]
     assert np.diff(arrays["probabilities"][:, header["target"]]) > 0
 

@@ -41,7 +41,7 @@ def _tensor_hash(checkpoint: Mapping[str, Any]) -> str:
     total = hashlib.sha256()
     for name, tensor in _named(checkpoint):
         total.update(f"{name} {tensor.dtype} {list(tensor.shape)}\n".encode())
-        total.update(tensor.detach().flatten().contiguous().view(torch.uint8).numpy())
+        total.update(tensor.detach().flatten().contiguous().view(torch.uint8).numpy().data)
     return total.hexdigest()
 
 
