@@ -286,6 +286,27 @@ def test_a_moved_threshold_is_found(estimator):
     assert_radii_hold(estimator.fit(x[:71], y[:71]), x[:20], estimator.predict)
 
 
+class Cautious(SVC):
+    def predict(self, x):
+        return self.classes_[(self.decision_function(x) > 0.7) * 1]
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        FixedThresholdClassifier(SVC(gamma=100), threshold=-0.7),
+        make_pipeline(StandardScaler(), Cautious(gamma=100)),
+    ],
+)
+def test_a_threshold_is_found_from_one_example_where_the_kernel_is_flat(estimator):
+    x, y = blobs(2)
+    expected = estimator.fit(x, y).predict(GRID) == estimator.classes_[1]
+    for example in np.concatenate([x[:2], GRID[::1800]]):
+        converted = from_sklearn(estimator, example[None])
+        assert converted.reason is None
+        assert np.array_equal(converted.model(torch.tensor(GRID)) > 0, expected)
+
+
 class BatchDependent(HomeMade):
     """Like a matrix product, it rounds differently in large batches."""
 

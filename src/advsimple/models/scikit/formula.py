@@ -70,6 +70,8 @@ class Formula:
     break_ties: bool = False
     # In place of `head`, libsvm's coefficients, biases and counts, as in `PairwiseExpansion`.
     packed: tuple[np.ndarray, ...] | None = None
+    # A wrapper has a threshold of its own, and probes might miss that it is not 0.
+    lacks_threshold: bool = False
     # How far a threshold that was found by search may be from the estimator's.
     threshold_error: float = 0.0
 
@@ -138,7 +140,8 @@ def _classifier(formula: Formula, step: Any, sample: np.ndarray, classes: np.nda
         votes = replace(found, head=found.head.negated(), votes=True, break_ties=True)
         return votes if len(classes) > 2 else found
     elif len(classes) == 2 and (scorer := _thresholded(step)):
-        return read_formula(scorer, sample, classes, formula)
+        found = read_formula(scorer, sample, classes, formula)
+        return replace(found, lacks_threshold=isinstance(found.terms, KernelTerms | Cosines))
     for method in ("decision_function", "predict_joint_log_proba"):
         if hasattr(step, method) and (scores := _probe(step, method, sample)):
             return formula.then(scores)
