@@ -174,6 +174,17 @@ def test_a_sweeps_plot_has_a_line_for_each_other_value_and_marks_the_setting():
     assert (curves["C = 1000"], curves["Ours"]) == ([[0.1, 56], [1, 0]], [[1, 0]])
 
 
+def test_a_sweeps_plot_shows_the_spread_over_seeds_and_hides_no_point():
+    rows = pd.DataFrame({"kernel": "rbf", "C": [1, 10], "median_distance_std": [0.25, 0.5]}).assign(
+        dataset="d", dataset_label="D", median_distance=2, marked=False
+    )
+    (panel,) = plot_sweep(rows, ["kernel", "C"], "Ours").axes
+    first, second = (bars.get_segments()[0] for bars in panel.collections)
+    assert (first[:, 1].tolist(), second[:, 1].tolist()) == ([1.75, 2.25], [1.5, 2.5])
+    assert panel.lines[0].get_xdata()[0] == first[0, 0] < second[0, 0]
+    assert panel.get_ylim()[0] == 0
+
+
 def test_text_stays_text_in_every_format(tmp_path):
     table = Table(
         [{"label": "=1|<b>[x](y) 5%\n\\input", "model": "NA"}], [text("Name", "label")], ""
