@@ -70,7 +70,7 @@ def _shortest(normals: np.ndarray, gains: np.ndarray, x: np.ndarray, norm: str) 
     return float(linprog(cost, table, upper, bounds=(None, None)).fun)
 
 
-def compare_decisions(images: int = 20, **options: Any) -> Iterator[dict[str, str]]:
+def compare_decisions(images: int = 20, only: str = "") -> Iterator[dict[str, str]]:
     """Yield a row for each model and norm. Each model is called through `predict` alone."""
     points, labels = load_digits(return_X_y=True)
     points, labels, x = points[:1000] / 16, labels[:1000], points[1000 : 1000 + images] / 16
@@ -89,12 +89,12 @@ def compare_decisions(images: int = 20, **options: Any) -> Iterator[dict[str, st
         ),
     }
     for name, (model, oracle) in models.items():
-        for norm in _ORDERS:
+        for norm in _ORDERS if only in name else ():
             y = model.predict(x)
             exact, started = oracle(y, norm), time.process_time()
             eps = 1.01 * float(np.median(exact))
             with warnings.catch_warnings(action="ignore"):
-                result = evaluate(model.predict, x, y, norm, eps=eps, **options)
+                result = evaluate(model.predict, x, y, norm, eps=eps)
             # An image that lies on a tree's threshold has no ratio.
             ratios = result.found_distance.numpy()[exact > 0] / exact[exact > 0]
             yield {
@@ -112,4 +112,5 @@ def compare_decisions(images: int = 20, **options: Any) -> Iterator[dict[str, st
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--images", type=int, default=20)
-    print(pd.DataFrame(compare_decisions(parser.parse_args().images)).to_string(index=False))
+    parser.add_argument("--only", default="", help="a part of one model's name")
+    print(pd.DataFrame(compare_decisions(**vars(parser.parse_args()))).to_string(index=False))
