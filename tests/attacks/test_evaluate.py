@@ -1,5 +1,6 @@
 import copy
 
+import numpy as np
 import pytest
 import torch
 from problems import (
@@ -10,13 +11,15 @@ from problems import (
     random_kernel_model,
     rng,
 )
+from sklearn.linear_model import LogisticRegression
 from torch import nn
 
 from advsimple import InputError, evaluate, fit_svm
 from advsimple.attacks.evaluate import SuspectEvaluation
 from advsimple.attacks.threat import Threat
-from advsimple.kernels import RBF, Laplace
+from advsimple.kernels import RBF, Laplace, Polynomial
 from advsimple.models.expansions import LinearExpansion
+from advsimple.models.kernel import KernelClassifier
 from advsimple.models.linear import LinearClassifier
 from advsimple.models.multiclass import OneVsRest
 from advsimple.models.network import NetworkClassifier
@@ -277,3 +280,22 @@ def test_few_of_many_linear_classes_are_tried_and_none_that_matters_is_missed(no
     result = evaluate(model, x, y, norm, eps=float(exact.mean()))
     assert torch.allclose(result.distance, exact, rtol=1e-4)
     assert result.passes["exact"] < 20 * 50
+
+
+def test_a_closed_form_whose_terms_cancel_is_searched_in_float64():
+    # Two terms near eight million differ by about 12.
+    centres = torch.tensor([[1, 1], [1, 1 + 1e-6]], dtype=torch.float64)
+    x = 100 + torch.rand(20, 2, generator=rng())
+    model = KernelClassifier(Polynomial(3), centres, torch.tensor([1.0, -1]).double(), 12.3)
+    y = model(x).sign()
+    narrow, wide = (evaluate(model, z, y, eps=0, box=False).distance for z in (x, x.double()))
+    assert wide.isfinite().all()
+    assert torch.allclose(narrow, wide, rtol=0.01, atol=2e-3)
+
+
+def test_a_tie_that_an_estimator_gets_right_is_next_to_an_error():
+    model = LogisticRegression().fit([[0, 0], [1, 0]], [0, 1])
+    model.coef_, model.intercept_ = np.array([[1.0, 0]]), np.array([-0.5])
+    result = evaluate(model, [[0.5, 0.5]], [0], eps=0.2)
+    assert result.correct.all()
+    assert result.distance < 1e-6

@@ -26,7 +26,11 @@ def exact(ledger: Ledger, budget: Budget) -> None:
 def _cross(ledger: Ledger, rows: Tensor, descent: Tensor, lead: Tensor) -> None:
     """Offer the nearest point past a hyperplane, and the furthest within the radius."""
     x = ledger.x[rows].double()
-    nearest, _ = ledger.threat.nearest_gain(x, descent, lead * (1 + 1e-5))
+    # A tie that the model gets right still takes a step, of a few units in the last place.
+    least = (
+        4 * torch.finfo(ledger.x.dtype).eps * descent.abs().sum(1) * x.abs().amax(1).clamp(min=1)
+    )
+    nearest, _ = ledger.threat.nearest_gain(x, descent, (lead * (1 + 1e-5)).maximum(least))
     ledger.offer(rows, nearest.to(ledger.x))
     worst = ledger.threat.furthest(x, descent, ledger.inner_eps).to(ledger.x)
     ledger.keep_worst(rows, worst)

@@ -37,6 +37,7 @@ class Ledger:
         self.victim, self.threat, self.x, self.y, self.eps = victim, threat, x, y, eps
         self.seed, self.scores, self._slack = seed, victim.scores(x), threat.slack(x)
         self.margin = victim.clean_margins(x, y, self.scores)
+        victim.check_precision(x, y, self.margin)
         self._distance = torch.where(self.margin > 0, torch.inf, 0).double()
         self._nearest, self._worst = x.clone(), x.clone()
         self._lowest = torch.full_like(self._distance, torch.inf)

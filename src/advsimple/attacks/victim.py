@@ -26,6 +26,8 @@ from advsimple.runtime.block_sizes import sizes_on, suppress_unless_memory
 
 # Below this, a float32 gradient has lost most of its entries to underflow.
 _UNDERFLOW = 1e-30
+# A search's margins may err by this share, as measured on this many points.
+_MOST_ERROR, _CHECKED_POINTS = 1e-2, 32
 _CPU = torch.device("cpu")
 
 # The margin, the goal's value, its steepest descent, and that vector's scale.
@@ -133,6 +135,7 @@ class Victim:
             check_interval == 1 or self.black_box,
             not self.analytic,
         )
+        self._widen = False
         self._saw_nan: Tensor | bool = False
         self._saw_fault: Tensor | bool = False
 
@@ -161,6 +164,14 @@ class Victim:
 
     def scores(self, points: Tensor) -> Tensor:
         return self._batched(self.model, points)
+
+    def check_precision(self, points: Tensor, y: Tensor, margins: Tensor) -> None:
+        """Search a closed form in float64 if its terms cancel, so that float32 gives noise."""
+        if isinstance(self.model, HasFastScores) and points.dtype != torch.float64:
+            few = slice(_CHECKED_POINTS)
+            error = (self.margins(points[few], y[few]) - margins[few]).abs()
+            imprecise = ~(error <= _MOST_ERROR * margins[few].abs())
+            self._widen = self._widen or bool(imprecise.double().mean() > 0.25)
 
     def clean_margins(self, points: Tensor, y: Tensor, scores: Tensor) -> Tensor:
         """Return the margins that decide which `points`, with these `scores`, are correct."""
@@ -281,9 +292,10 @@ class Victim:
             return torch.cat([self._call(model, batch) for batch in points.split(self.batch)])
 
     def _call(self, model: Any, points: Tensor) -> Tensor:
-        # A copy, because some models normalise their input in place.
         images = points.view(-1, *self.shape)
+        images = images.double() if self._widen and model is not self.model else images
         self.count(len(points))
+        # A copy, because some models normalise their input in place.
         scores = model(images if self.analytic else images.clone())
         if not isinstance(scores, Tensor) or scores.shape[:1] != (len(points),) or scores.ndim > 2:
             found = tuple(scores.shape) if isinstance(scores, Tensor) else type(scores).__name__
@@ -322,7 +334,8 @@ class Victim:
             if goal == "surrogate" and isinstance(self.model, HasSurrogate):
                 method = self.model.surrogate_and_gradient
             self.count(len(points))
-            score, gradient = method(points.view(-1, *self.shape))
+            images = points.view(-1, *self.shape)
+            score, gradient = method(images.double() if self._widen else images)
             return score * y, score * y, gradient.flatten(1) * y[:, None]
         found: list[Tensor] = []
 
