@@ -1,5 +1,21 @@
+import os
+
 import pytest
 from study import Study
+
+
+def pytest_configure():
+    # The workers inherit this. Threads that wait for a busy core spin.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Give the tests that share `built` to one worker, and start with the slow ones."""
+    for item in items:
+        if "built" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("built"))
+    items.sort(key=lambda item: "workflow" not in item.path.parts)
 
 
 @pytest.fixture
