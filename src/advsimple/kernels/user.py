@@ -39,9 +39,9 @@ class UserKernel(Kernel):
 
     @cached_property
     def _function(self) -> Callable[[Tensor, Tensor], Tensor]:
-        found = load_callable(self.factory)
+        found: Any = load_callable(self.factory)
         try:
-            if inspect.isclass(found):
+            if isinstance(found, type):
                 return found(**self.arguments)
             inspect.signature(found).bind("x", "z", **self.arguments)
         except TypeError as error:

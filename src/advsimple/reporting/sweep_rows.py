@@ -18,7 +18,7 @@ _FEWEST_DISTANCES = 10
 
 def sweep_rows(view: SweepView, points: Points) -> tuple[list[dict[str, Any]], str]:
     """Return each point's swept values and accuracies, and a sentence on what was measured."""
-    rows, samples = [], {}
+    rows, samples = [], []
     for name, group in view.groups.items():
         frames, headers = zip(*map(read_frame, points[name]), strict=True)
         threat = {key: headers[0]["settings"][key] for key in ("eps", "norm")}
@@ -37,9 +37,9 @@ def sweep_rows(view: SweepView, points: Points) -> tuple[list[dict[str, Any]], s
             row |= _distances(runs) | {"radius": result.eps} | values
             rows.append(row | {"marked": values == group.marked})
             radius = threat_name(result.norm, result.eps)
-            samples[f"{result.dataset_label}: {radius}, {row['n']:,} test images."] = None
+            samples.append(f"{result.dataset_label}: {radius}, {row['n']:,} test images.")
     seeds = f"means over {len(frames)} seeds" if len(frames) > 1 else "for the first seed"
-    return rows, f"{rows[0]['label']}, {seeds}. {' '.join(samples)}"
+    return rows, f"{rows[0]['label']}, {seeds}. {' '.join(dict.fromkeys(samples))}"
 
 
 def _distances(runs: list[pd.DataFrame]) -> dict[str, float]:
