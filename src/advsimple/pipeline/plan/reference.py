@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -72,14 +73,26 @@ def redraw(config: Path, style: dict[str, Any], cores: int, target: str = "repor
 
 
 def _require_same_settings(need: Artifact) -> None:
-    measured = header_of(need.path).get("settings", {})
-    for key, value in json.loads(need.job.options.model_dump_json()).items():
+    planned = json.loads(need.job.options.model_dump_json())
+    for key, old, new in _differences("", header_of(need.path).get("settings", {}), planned):
         # Each row says for itself whether its distance was searched for.
-        if measured.get(key, value) != value and key != "distance_size":
+        if key != "distance_size":
             raise InputError(
-                f"{need.path} was measured with {key} {measured[key]}, but the config says "
-                f"{value}. Restore that setting, or measure again with the target `reference`."
+                f"{need.path} was measured with {key} {old}, but the config says {new}. "
+                "Restore that setting, or measure again with the target `reference`."
             )
+
+
+def _differences(key: str, old: Any, new: Any) -> Iterator[tuple[str, Any, Any]]:
+    """Compare two versions of some options, on the keys that both have."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in sorted(old.keys() & new.keys()):
+            yield from _differences(name, old[name], new[name])
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for pair in zip(old, new, strict=True):
+            yield from _differences(key, *pair)
+    elif old != new:
+        yield key, old, new
 
 
 def _copy_packed(source: Path, target: Path) -> None:
