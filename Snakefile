@@ -1,9 +1,12 @@
+import gc
 import sys
 from pathlib import Path
 
 from snakemake.utils import min_version
 
 min_version("9.0")
+# Planning makes many lasting objects, and collecting them would take a third of its time.
+gc.set_threshold(200_000)
 
 ROOT = Path(str(workflow.current_basedir)).absolute()
 # The workflow runs the library beside it, installed or not.

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -7,6 +8,8 @@ from study import Study
 def pytest_configure():
     # The workers inherit this. Threads that wait for a busy core spin.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    # Each full collection would go through all of torch's objects.
+    gc.set_threshold(200_000)
 
 
 @pytest.hookimpl(tryfirst=True)

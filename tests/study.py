@@ -79,8 +79,9 @@ class Study:
         (self.folder / "test.yaml").write_text(yaml.safe_dump(self.config), encoding="utf-8")
         return [
             sys.executable,
-            "-m",
-            "snakemake",
+            "-c",
+            # Without the collector, Snakemake starts a quarter sooner.
+            "import gc; gc.disable(); from snakemake.cli import main; main()",
             "--configfile",
             "test.yaml",
             "--cores",

@@ -69,6 +69,16 @@ def test_prose_and_layout_do_not_count(tmp_path):
     assert plain == prose != other
 
 
+def test_any_change_of_meaning_counts(tmp_path):
+    texts = ["x = 1", "x = 1.0", "x = '1'", "x = None", "x = True", "y = 1", "x += 1", "x -= 1"]
+    texts += ["f(a, b)", "f(b, a)", "f(a(b))", "f(a)(b)", "f(a=b)", "f((a, b))", "a[:b]", "a[b:]"]
+    texts += ["{a: b}", "{**a, b: c}", "{b: c, **a}", "a < b", "a <= b", "a - b - c", "a - (b - c)"]
+    texts += ["if a:\n b\n c", "if a:\n b\nc", "if a:\n b\nelse:\n c"]
+    for number, text in enumerate(texts):
+        (tmp_path / f"{number}.py").write_text(text)
+    assert len({keys.parse(file).digest for file in tmp_path.iterdir()}) == len(texts)
+
+
 def test_a_folders_hash_follows_links_and_survives_a_cycle(tmp_path):
     for name in ("pets", "elsewhere"):
         (tmp_path / name).mkdir()

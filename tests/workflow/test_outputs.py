@@ -112,7 +112,9 @@ def test_the_saved_measurements_alone_give_the_same_tables(built, tmp_path, monk
     for folder in ("results/store", "results/quick"):
         shutil.rmtree(folder)
     monkeypatch.setattr(reference, "ProcessPoolExecutor", ThreadPoolExecutor)
-    reference.redraw(Path("config"), {}, cores=1)
-    for path in Path("figures/quick").iterdir():
-        redrawn = Path("figures/reference", path.name)
-        assert redrawn.read_bytes() == path.read_bytes() or path.suffix in (".html", ".pdf", ".png")
+    reference.redraw(Path("config"), {}, cores=1, target="claims")
+    redrawn = list(Path("figures/reference").iterdir())
+    assert {path.stem for path in redrawn} == {"claims", "table_4_2", "table_5_1", "robust_kernels"}
+    assert all(
+        path.read_bytes() == Path("figures/quick", path.name).read_bytes() for path in redrawn
+    )
