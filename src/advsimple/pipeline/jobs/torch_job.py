@@ -34,7 +34,7 @@ class TorchJob(TrainingData):
         torch.manual_seed(self.draw.seed)
         torch.backends.cudnn.benchmark = True
         logging.getLogger("advsimple").debug(
-            "Running on %(device)s, threads: %(threads)d", self.provenance
+            "Running on %s, threads: %d", self.device.type, torch.get_num_threads()
         )
 
     @property

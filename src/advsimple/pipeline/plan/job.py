@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -22,7 +22,9 @@ from advsimple.pipeline.plan.store import Result, header_of
 # One output of another job, a file that no job makes, or lists and mappings of those.
 Input: TypeAlias = "Artifact | Path | Sequence[Input] | Inputs"
 Inputs: TypeAlias = Mapping[str, Input]
-_content_hash, _fingerprint = cache(content_hash), cache(fingerprint)
+# One cache serves both, so that planning reads a user's data set once.
+_content_hash = cache(content_hash)
+_fingerprint = cache(partial(fingerprint, hash_content=_content_hash))
 
 
 @dataclass(frozen=True)

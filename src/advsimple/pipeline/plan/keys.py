@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -53,11 +53,6 @@ def imported_files(script: Path, names: frozenset[str] | None = None) -> frozens
     return frozenset(seen)
 
 
-def fingerprint(path: Path) -> str:
-    """Hash a file or a folder. In Python files, comments and layout do not count."""
-    return parse(path).digest if path.suffix == ".py" and path.is_file() else content_hash(path)
-
-
 def content_hash(path: Path) -> str:
     """Hash a file, or the names and contents of a folder's visible files, through links."""
     total = hashlib.sha256()
@@ -66,6 +61,11 @@ def content_hash(path: Path) -> str:
             total.update(hashlib.file_digest(stream, "sha256").digest())
         total.update(os.fsencode(file.relative_to(path)))
     return total.hexdigest()
+
+
+def fingerprint(path: Path, hash_content: Callable[[Path], str] = content_hash) -> str:
+    """Hash a file or a folder. In Python files, comments and layout do not count."""
+    return parse(path).digest if path.suffix == ".py" and path.is_file() else hash_content(path)
 
 
 def download_mark(file: Path) -> Path:
