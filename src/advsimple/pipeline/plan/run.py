@@ -22,6 +22,7 @@ from advsimple.storage.atomic import write_text
 from advsimple.storage.header import encode_header
 
 _QUIET_SECONDS = 300
+_CHANGED_INPUTS = "Its inputs have changed since this run began. Run it again."
 _TALKATIVE = ("download", "prepare")
 
 log = logging.getLogger("advsimple")
@@ -90,15 +91,16 @@ def _make(job: JobDescription, result: Result) -> str:
     """Run the job, and return its benchmark. Snakemake's own would miss a forked job's memory."""
     log.debug("Making %s", job.title)
     start, inputs = time.monotonic(), result.inputs_digest()
-    if inputs:
-        resolve_name(job.function)  # Loading torch would be slow while it is watched.
-        files_read = FilesRead() if job.runs_user_code else dict
-        folder = STORE / result.key
-        call(job, JobContext(result.key, job.code, folder, inputs, job.execution, files_read))
-    if not inputs or result.inputs_digest() != inputs:
-        for path in job.outputs.values() if inputs else ():
+    if not inputs:
+        raise InputError(_CHANGED_INPUTS)
+    resolve_name(job.function)  # Loading torch would be slow while it is watched.
+    files_read = FilesRead() if job.runs_user_code else dict
+    folder = STORE / result.key
+    call(job, JobContext(result.key, job.code, folder, inputs, job.execution, files_read))
+    if result.inputs_digest() != inputs:
+        for path in job.outputs.values():
             path.unlink(missing_ok=True)
-        raise InputError("Its inputs have changed since this run began. Run it again.")
+        raise InputError(_CHANGED_INPUTS)
     seconds, cpu, megabytes = time.monotonic() - start, time.process_time(), peak_bytes() / 1e6
     log.debug("Done: %.0f s of CPU, %.0f MB at peak", cpu, megabytes)
     row = f"{seconds:.2f}\t{timedelta(seconds=round(seconds))}\t{megabytes:.0f}\t{cpu:.2f}"
