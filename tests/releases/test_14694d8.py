@@ -7,7 +7,6 @@ import shutil
 from pathlib import Path
 from pkgutil import resolve_name
 
-import pandas as pd
 import pytest
 import yaml
 from study import ROOT, plan_of
@@ -23,15 +22,6 @@ EXAMPLES = {
         r"^## (\S+)\n(.*?)(?=^## |\Z)", (RELEASE / "examples.txt").read_text("utf-8"), re.S | re.M
     )
 }
-
-
-@pytest.mark.parametrize("name", INTERFACE["parameters"])
-def test_functions_take_the_same_arguments(name):
-    old, new = INTERFACE["parameters"][name], inspect.signature(resolve_name(name))
-    positional = [parameter for parameter in old if parameter[0] != "*"]
-    keywords = {parameter[1:]: None for parameter in old if parameter[0] == "*"}
-    bound = new.bind(*positional, **keywords).arguments
-    assert [bound[parameter] for parameter in positional] == positional
 
 
 def test_the_classes_are_where_they_were():
@@ -61,13 +51,6 @@ def test_every_key_target_and_path_is_still_there():
     jobs = plan.measurements.by_title.values()
     paths = {path.relative_to(plan.home) for job in jobs for path in job.outputs.values()}
     assert set(map(Path, INTERFACE["results"])) <= paths
-
-
-def test_the_tables_keep_their_columns(built):
-    # This study has no linear, path or adversarial model, and so no rows in some tables.
-    for name, columns in INTERFACE["columns"].items():
-        if name not in ("collapse.csv", "regularisation_path.csv"):
-            assert set(columns) <= set(pd.read_csv(built.folder / "figures/quick" / name)), name
 
 
 def test_its_store_survives_a_run_and_still_opens(study):

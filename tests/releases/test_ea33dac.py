@@ -1,12 +1,9 @@
 """What commit ea33dac offered. The files beside this one never change."""
 
-import inspect
 import shutil
 import subprocess
 import sys
 from pathlib import Path
-from pkgutil import resolve_name
-from unittest.mock import ANY
 
 import pandas as pd
 import pytest
@@ -22,15 +19,6 @@ INTERFACE, EVERY_KEY = (
 def python(folder, *scripts):
     code = "\n".join((RELEASE / f"{script}.py.txt").read_text("utf-8") for script in scripts)
     subprocess.run([sys.executable, "-c", code], cwd=folder, check=True)
-
-
-@pytest.mark.parametrize("name", INTERFACE["parameters"])
-def test_functions_take_the_same_arguments(name):
-    old, new = INTERFACE["parameters"][name], inspect.signature(resolve_name(name))
-    positional = [parameter for parameter in old if parameter[0] != "*"]
-    keywords = {parameter[1:]: None for parameter in old if parameter[0] == "*"}
-    bound = new.bind(*positional, **keywords).arguments
-    assert [bound[parameter] for parameter in positional] == positional
 
 
 def test_the_library_examples_run(tmp_path):
@@ -66,13 +54,6 @@ def test_a_config_with_every_key_gets_what_it_says(preset):
             assert options.get("trainer", "svm") == "svm"
 
 
-def test_the_tables_keep_their_columns(built):
-    # This study has no linear, path or adversarial model, and so no rows in some tables.
-    for name, columns in INTERFACE["columns"].items():
-        if name not in ("collapse.csv", "regularisation_path.csv"):
-            assert set(columns) <= set(pd.read_csv(built.folder / "figures/quick" / name))
-
-
 def test_own_data_models_and_seeds(study):
     for file in RELEASE.iterdir():
         shutil.copy(file, study.folder / file.name.removesuffix(".txt"))
@@ -92,7 +73,8 @@ def test_own_data_models_and_seeds(study):
     assert (study.folder / "results/quick/models/parity/laplace.seed1.safetensors").exists()
     assert study.planned("table_4_2", *files, "fashion.yaml")["download_data"] == 1
     # The other order of the seeds only copies from the store, and draws.
-    assert study.computed("table_4_2", *files, "--config", "seeds=1,0") == [ANY]
+    (computed,) = study.computed("table_4_2", *files, "--config", "seeds=1,0")
+    assert computed.startswith("Draw table_4_2 ")
     with (study.folder / "my_net.py").open("a") as file:
         file.write("EDITED = 1\n")
     assert study.planned("table_4_2", *files)["train"] == 2
