@@ -48,5 +48,6 @@ def test_steps_cut_the_rounds_at_a_large_c(monkeypatch):
     ("spare_bytes", "decay", "due"), [(10**9, 1.0, True), (10**7, 1.0, False), (10**9, 0.91, False)]
 )
 def test_no_step_is_due_without_the_memory_or_if_rounds_will_soon_finish(spare_bytes, decay, due):
-    schedule = NewtonSchedule(512, 10_000)
-    assert any(schedule.is_due(3000, 1000 * decay**i, spare_bytes) for i in range(70)) == due
+    schedule = NewtonSchedule()
+    rounds = (schedule.is_due(12 * 10**6, 3000, 1000 * decay**i, spare_bytes) for i in range(70))
+    assert any(rounds) == due

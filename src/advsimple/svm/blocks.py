@@ -1,28 +1,80 @@
-"""The choice of the coefficients that a round optimises."""
+"""The working set: the coefficients that a round optimises, and their Gram matrix."""
+
+import math
 
 import numpy as np
+import torch
+from torch import Tensor
+
+from advsimple.runtime.speed import large_empty
+from advsimple.svm.gram import Gram
+
+# Beside the free coefficients, a round takes a twentieth of all, within these limits.
+_FEWEST_CANDIDATES, _MOST_CANDIDATES = 512, 1024
 
 
-def random_block(y: np.ndarray, held_out: int, size: int) -> np.ndarray:
-    order = np.random.default_rng(0).permutation(np.arange(held_out, len(y)))
-    return np.sort(np.concatenate([order[y[order] == sign][: size // 2] for sign in (1, -1)]))
+class WorkingSet:
+    """`matrix` is on the host, with a row and a column for each of `members`, and some to spare.
 
-
-def next_block(
-    rising: np.ndarray, falling: np.ndarray, kept: np.ndarray, size: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the next block, and its newcomers, which stay for one more round.
-
-    The newcomers are the worst violators on each side. Keeping them stops blocks zigzagging.
+    A point keeps its place while it stays, so a round computes only the newcomers' values.
     """
-    count = min((size - len(kept)) // 2, len(rising))
-    chosen = []
-    for badness, bar in ((-rising, -falling.min()), (falling, rising.max())):
-        outside = badness.copy()
-        outside[kept] = np.inf
-        worst = np.argpartition(outside, count - 1)[:count]
-        chosen.append(worst[outside[worst] < bar])
-    newcomers = np.union1d(*chosen)
-    free = np.isfinite(rising[newcomers]) & np.isfinite(falling[newcomers])
-    stay = newcomers[np.argsort(~free, kind="stable")][: size // 2]
-    return np.union1d(newcomers, kept), stay
+
+    def __init__(self, gram: Gram, count: int) -> None:
+        self._gram, self._random = gram, np.random.default_rng(0)
+        self.candidates = min(max(count // 20, _FEWEST_CANDIDATES), _MOST_CANDIDATES, count)
+        affordable = math.isqrt(gram.block_bytes // gram.points.element_size())
+        side = min(max(affordable, 2 * self.candidates), count)
+        self.matrix = large_empty((side, side), torch.empty(0, dtype=gram.points.dtype))
+        self.members = np.empty(0, dtype=np.int64)
+        self._joined, self._round = np.zeros(count, dtype=np.int64), 0
+
+    def draw(self, y: np.ndarray, held_out: int) -> None:
+        """Start from random points, half of each class."""
+        order = self._random.permutation(np.arange(held_out, len(y)))
+        halves = [order[y[order] == sign][: max(1, self.candidates // 2)] for sign in (1, -1)]
+        self._become(np.concatenate(halves))
+
+    def choose(self, rising: np.ndarray, falling: np.ndarray, bias: float) -> None:
+        """Take the free coefficients, and on each side some of the others that violate optimality.
+
+        The arguments are the residuals of those that can rise and of those that can fall.
+        """
+        kept = np.flatnonzero(np.isfinite(rising) & np.isfinite(falling))
+        if len(kept) > len(self.matrix) - self.candidates and len(self.matrix) < len(rising):
+            # The newest half stays, which stops the rounds from zigzagging.
+            newest = np.argsort(-self._joined[self.members], kind="stable")
+            kept, room = self.members[newest[: len(self.matrix) // 2]], len(self.matrix) // 2
+        else:
+            room = max(self.candidates, len(self.members) - len(kept))
+        chosen, violations = [kept], np.stack([rising - bias, bias - falling])
+        violations[:, kept] = -np.inf
+        for side in violations:
+            chosen.append(_largest(side, max(1, room // 8)))
+            # Moving a few of the worst violators satisfies the other worst, which are much alike.
+            # So most are drawn at random, and then come those that are nearest to violating.
+            side[chosen[-1]] = -np.inf
+            side[side > 0] = self._random.random(np.count_nonzero(side > 0))
+            chosen.append(_largest(side, room // 2 - len(chosen[-1])))
+        self._become(np.concatenate(chosen))
+
+    def among(self, places: np.ndarray) -> Tensor:
+        """Return the Gram matrix of the members at these places, on the data's device."""
+        index = torch.from_numpy(places)
+        return self.matrix[index[:, None], index].to(self._gram.points.device)
+
+    def _become(self, wanted: np.ndarray) -> None:
+        newcomers = np.setdiff1d(wanted, self.members)
+        vacant = np.flatnonzero(~np.isin(self.members, wanted))[: len(newcomers)]
+        size = len(self.members) + len(newcomers) - len(vacant)
+        places = np.concatenate([vacant, np.arange(len(self.members), size)])
+        self.members = np.resize(self.members, size)
+        self._round += 1
+        self.members[places], self._joined[newcomers] = newcomers, self._round
+        if len(newcomers):
+            values = self._gram.block(newcomers, self.members).cpu()
+            self.matrix[places, :size], self.matrix[:size, places] = values, values.T
+
+
+def _largest(values: np.ndarray, count: int) -> np.ndarray:
+    found = np.argpartition(-values, max(count - 1, 0))[:count]
+    return found[np.isfinite(values[found])]

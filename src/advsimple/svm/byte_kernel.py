@@ -49,7 +49,6 @@ class ByteKernel:
         if isinstance(self._kernel, Polynomial):
             return self._kernel.base_(values.div_(255**2)).pow_(self._kernel.degree)
         assert isinstance(self._kernel, Radial)
-        values.mul_((255 * self._kernel.sigma) ** -2)
-        return exp_without_denormals_(
-            (values if self._kernel.power == 2 else values.sqrt_()).neg_()
-        )
+        distances = values if self._kernel.power == 2 else values.sqrt_()
+        scale = (255 * self._kernel.sigma) ** -self._kernel.power
+        return exp_without_denormals_(distances.mul_(-scale))

@@ -1,9 +1,9 @@
 """The soft-margin dual, solved by working sets.
 
 In terms of beta = y alpha: maximise y.beta - beta.K.beta / 2, with sum(beta) = 0 and
-0 <= y_i beta_i <= C w_i, for weights w. Each round optimises a block of coefficients, then updates
-all scores with one weighted sum of kernel rows. Where rounds make slow progress, Newton steps come
-between them.
+0 <= y_i beta_i <= C w_i, for weights w. Each round optimises the free coefficients and some of
+those at their bounds, then updates all scores with one weighted sum of kernel rows. Where rounds
+make slow progress, Newton steps come between them.
 """
 
 import math
@@ -14,16 +14,14 @@ import torch
 
 from advsimple.errors import InputError
 from advsimple.runtime.progress import Progress
-from advsimple.svm.blocks import next_block, random_block
+from advsimple.svm.blocks import WorkingSet
 from advsimple.svm.gram import Gram
 from advsimple.svm.newton import NewtonSchedule, newton_step
 from advsimple.svm.outputs import Outputs
 from advsimple.svm.smo import improve_block
 from advsimple.svm.solution import Solution, duality_gap
 
-# A block holds a twentieth of the points, within these limits.
-_SMALLEST_BLOCK, BLOCK = 512, 1024
-_STEPS_PER_COEFFICIENT = 4
+_STEPS_PER_COEFFICIENT, _FEWEST_STEPS = 4, 2048
 _BLOCK_TOLERANCE = 0.2
 # Above this share of support vectors in a random block, most kernel rows will be needed.
 _DENSE_SHARE = 0.8
@@ -54,7 +52,6 @@ class DualSolver:
         self._y = y.astype(np.float64)
         self._weights = np.ones(len(y)) if weights is None else weights
         self._beta, self._outputs = np.zeros(len(y)), Outputs(gram)
-        self._size = min(max(len(y) // 20, _SMALLEST_BLOCK), BLOCK)
 
     def solve(self, C: float, held_out: int = 0, start: Solution | None = None) -> Solution:
         """Fit all points but the first `held_out`, which are only scored."""
@@ -64,8 +61,8 @@ class DualSolver:
         self._set_bounds(C, held_out)
         self._rescale(C)
         progress, rounds, audits, stuck = Progress(f"SVM with C = {C:g}"), 0, 0, False
-        kept, aim = np.empty(0, dtype=np.int64), AIM * self._tolerance
-        schedule = NewtonSchedule(self._size, len(self._y))
+        block, aim = WorkingSet(self.gram, len(self._y)), AIM * self._tolerance
+        schedule = NewtonSchedule()
         while rounds < self._max_rounds:
             residual, rising, falling = self._residuals()
             violation = float(rising.max() - falling.min())
@@ -84,18 +81,19 @@ class DualSolver:
                     self._widen()
                 stuck = False
                 continue
-            fresh = not self._beta.any()
-            if fresh:
-                block = random_block(self._y, held_out, self._size)
+            if block.matrix.dtype != self.gram.points.dtype:
+                block = WorkingSet(self.gram, len(self._y))
+            if self._beta.any():
+                block.choose(rising, falling, self._bias())
             else:
-                block, kept = next_block(rising, falling, kept, self._size)
-                # Points close to the margin are the likeliest to move in later rounds.
-                self.gram.prefetch(block, np.abs(residual - np.median(residual[block])))
+                block.draw(self._y, held_out)
             goal = max(0.6 * aim, _BLOCK_TOLERANCE * violation)
-            stuck = not self._improve(block, residual[block], goal, fresh)
-            free = self._free().nonzero()[0]
-            if schedule.is_due(len(free), violation / aim, self.gram.spare_bytes()):
-                self._newton(free)
+            stuck, steps = self._improve(block, residual, goal)
+            free, size = np.flatnonzero(self._free()[block.members]), len(block.members)
+            cost = steps * size, len(free), violation / aim, self.gram.spare_bytes()
+            # If SMO has met its goal, it needs no help.
+            if steps == _most_steps(block) and schedule.is_due(*cost):
+                self._newton(block, free)
             if self._outputs.rounding(self._beta) > _MOST_ROUNDING:
                 self._widen()
             if math.isinf(C) and violation > 1:
@@ -131,6 +129,10 @@ class DualSolver:
         rising = np.where(self._beta < self._upper, residual, -np.inf)
         return residual, rising, np.where(self._beta > self._lower, residual, np.inf)
 
+    def _bias(self) -> float:
+        (residual, rising, falling), free = self._residuals(), self._free()
+        return float(residual[free].mean() if free.any() else (rising.max() + falling.min()) / 2)
+
     def _audit(self) -> float:
         """Return the violation, after recomputing each output whose error could hide one."""
         self._outputs.sample(self._beta)
@@ -155,24 +157,21 @@ class DualSolver:
                 self._beta[:] = 0
             self._outputs.recompute(self._beta, np.arange(len(self._y)))
 
-    def _improve(self, block: np.ndarray, residual: np.ndarray, goal: float, fresh: bool) -> bool:
-        """Optimise the coefficients in `block`, and say whether any moved."""
-        values = self.gram.block(torch.from_numpy(block).to(self.gram.points.device))
-        steps, bounds = (
-            _STEPS_PER_COEFFICIENT * self._size,
-            (self._lower[block], self._upper[block]),
-        )
+    def _improve(self, block: WorkingSet, residual: np.ndarray, goal: float) -> tuple[bool, int]:
+        """Optimise the coefficients in `block`. Return whether none moved, and SMO's steps."""
+        rows = block.members
+        state = self._beta[rows], residual[rows], (self._lower[rows], self._upper[rows])
         # Rounding can make a block unbounded, and `_move` refuses what is not finite.
         with np.errstate(over="ignore", invalid="ignore"):
-            improved = improve_block(values, self._beta[block], residual, bounds, goal, steps)
-        if fresh and np.count_nonzero(improved) > _DENSE_SHARE * len(block):
+            found, steps = improve_block(block.matrix.numpy(), *state, goal, _most_steps(block))
+        if not self._beta.any() and np.count_nonzero(found) > _DENSE_SHARE * len(rows):
             self.gram.expect_most_rows()
-        return self._move(block, improved)
+        return not self._move(rows, found), steps
 
-    def _newton(self, free: np.ndarray) -> None:
-        values = self.gram.block(torch.from_numpy(free).to(self.gram.points.device))
-        residual, bounds = self._residuals()[0][free], (self._lower[free], self._upper[free])
-        self._move(free, newton_step(values, self._beta[free], residual, bounds))
+    def _newton(self, block: WorkingSet, places: np.ndarray) -> None:
+        rows = block.members[places]
+        residual, bounds = self._residuals()[0][rows], (self._lower[rows], self._upper[rows])
+        self._move(rows, newton_step(block.among(places), self._beta[rows], residual, bounds))
 
     def _move(self, block: np.ndarray, improved: np.ndarray) -> bool:
         change = improved - self._beta[block]
@@ -216,9 +215,7 @@ class DualSolver:
         violation = float(rising.max() - falling.min())
         if violation < self._tolerance:
             violation = self._audit()
-        residual, rising, falling = self._residuals()
-        free = self._free()
-        bias = float(residual[free].mean() if free.any() else (rising.max() + falling.min()) / 2)
+        bias = self._bias()
         scores, squared_norm = self._outputs.values + bias, self._squared_norm()
         margins, weights = (self._y * scores)[held_out:], self._weights[held_out:]
         gap = duality_gap(C, self._beta, squared_norm, margins, weights)
@@ -241,3 +238,7 @@ class DualSolver:
             converged=violation < self._tolerance,
             rounds=rounds,
         )
+
+
+def _most_steps(block: WorkingSet) -> int:
+    return max(_STEPS_PER_COEFFICIENT * len(block.members), _FEWEST_STEPS)

@@ -18,7 +18,7 @@ from advsimple.kernels.radial import RBF, Laplace
 from advsimple.models.multiclass import OneVsRest
 from advsimple.runtime.devices import full_precision, pick_device
 from advsimple.runtime.speed import keep_freed_memory
-from advsimple.svm.dual import BLOCK, DualSolver
+from advsimple.svm.dual import DualSolver
 from advsimple.svm.gram import ROW_BLOCK, CachedGram, Gram, LinearGram
 from advsimple.svm.machines import SVM, binary_problems, classifier, correct, summary
 from advsimple.svm.selection import scaled_grid, select_by_refitting
@@ -28,7 +28,7 @@ from advsimple.svm.thunder import solve_with_thundersvm
 TOLERANCE, MAX_ROUNDS, MEMORY_GB = 1e-3, 20_000, 8.0
 # What Python, torch and the small work arrays take, at most, of the memory limit.
 _OVERHEAD_GB = 1.0
-_CHECKED_POINTS = 128
+_CHECKED_POINTS, _FEWEST_CACHED_ROWS = 128, 1024
 log = logging.getLogger("advsimple")
 
 
@@ -214,15 +214,15 @@ def _cached_rows(points: Tensor, memory_gb: float) -> int:
     # The data count twice: the caller often holds another copy, or the pixels that they came from.
     fixed = 2 * points.nbytes + min(_OVERHEAD_GB, memory_gb / 4) * 1e9
     rows = int((memory_gb * 1e9 - fixed) / row_bytes) - min(ROW_BLOCK, count)
-    if rows < min(BLOCK, count):
-        needed = 2 * points.nbytes + min(ROW_BLOCK + BLOCK, 2 * count) * row_bytes
+    if rows < min(_FEWEST_CACHED_ROWS, count):
+        needed = 2 * points.nbytes + min(ROW_BLOCK + _FEWEST_CACHED_ROWS, 2 * count) * row_bytes
         raise InputError(
             f"memory_gb is {memory_gb:g}, but {count} examples of {points.shape[1]} values need "
             f"{min(needed / 0.75e9, needed / 1e9 + _OVERHEAD_GB) * 1.01:.3g}. "
             "Raise it, or train on fewer examples."
         )
     # Where there is room, the centred copy of the data does not count as that other copy.
-    return max(rows - points.shape[1], min(BLOCK, count))
+    return max(rows - points.shape[1], min(_FEWEST_CACHED_ROWS, count))
 
 
 def _check_kernel(kernel: Kernel, points: Tensor) -> None:

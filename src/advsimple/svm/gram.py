@@ -15,10 +15,13 @@ from advsimple.svm.byte_kernel import BYTE_KERNELS, ByteKernel, as_bytes
 # Rows are computed this many at a time, which is enough for a matrix product to run at its peak.
 ROW_BLOCK = 512
 # On a CPU, a tile this wide is finished while it is still in the processor's cache.
-COLUMN_BLOCK = 4096
-_FEW_ROWS, _PREFETCHED_ROWS = 32, 96
+COLUMN_BLOCK = 2048
+_FEWEST_ROWS = 96
+# The working set's matrix gets an eighth of the memory, up to this size. Each step of SMO reads
+# two of its rows, so beyond that more rounds are cheaper.
+_MOST_BLOCK_BYTES = 2**28
 _BAGS = 8
-_CHEAP_PIXELS = 2000
+_CHEAP_PIXELS = 1000
 
 
 def _sum_rows(matrix: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
@@ -26,6 +29,12 @@ def _sum_rows(matrix: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
     starts = torch.arange(0, len(rows), -(-len(rows) // _BAGS), device=rows.device)
     sums = F.embedding_bag(rows, matrix, starts, mode="sum", per_sample_weights=weights.to(matrix))
     return sums.double().sum(0)
+
+
+def _on_device(like: Tensor, *indices: np.ndarray) -> tuple[Tensor, ...]:
+    """Move them in one copy, since each copy waits for a GPU."""
+    joined = torch.from_numpy(np.concatenate(indices)).to(like.device)
+    return joined.split([len(index) for index in indices])
 
 
 def _bytes_of(points: Tensor) -> Tensor | None:
@@ -63,7 +72,8 @@ class LinearGram:
     """
 
     def __init__(self, points: Tensor, spare_bytes: int) -> None:
-        self._spare_bytes = spare_bytes
+        self.block_bytes = min(spare_bytes // 8, _MOST_BLOCK_BYTES)
+        self._spare_bytes = spare_bytes - self.block_bytes
         self._given, self._mean, self.rows_computed = points, mean_of(points), 0.0
         self._centre(points.dtype)
         self._pixels = _bytes_of(points)
@@ -89,13 +99,13 @@ class LinearGram:
         """Return the memory that the solver may borrow."""
         return self._spare_bytes
 
-    def block(self, index: Tensor) -> Tensor:
+    def block(self, rows: np.ndarray, columns: np.ndarray) -> Tensor:
+        """Return the matrix's entries in these rows and columns."""
+        i, j = _on_device(self.points, rows, columns)
         if self._pixels is None:
-            chosen = self.points[index]
-            return row_products(chosen, chosen)
-        chosen, own = self._pixels[index], self._own[index]
-        products = byte_products(chosen, chosen).double()
-        return products.sub_(own).sub_(own[:, None]).float().div_(255**2)
+            return row_products(self.points[i], self.points[j])
+        products = byte_products(self._pixels[i], self._pixels[j]).double()
+        return products.sub_(self._own[j]).sub_(self._own[i, None]).float().div_(255**2)
 
     def row_sum(self, index: Tensor, weights: Tensor) -> Tensor:
         direction = _sum_rows(self.points, index, weights).to(self.points)
@@ -111,9 +121,6 @@ class LinearGram:
         """Return the multiplications for each row of `exact_sums`, beyond those of a round."""
         return 0
 
-    def prefetch(self, block: np.ndarray, remoteness: np.ndarray) -> None:
-        """Nothing is cached, so there is nothing to fetch."""
-
     def expect_most_rows(self) -> None:
         """Nothing is cached, so there is nothing to prepare."""
 
@@ -123,7 +130,9 @@ class CachedGram:
 
     def __init__(self, kernel: Kernel, points: Tensor, capacity: int) -> None:
         self._kernel, self.rows_computed = kernel, 0.0
-        self._start(points, capacity)
+        row_bytes = points[:, 0].nbytes
+        self.block_bytes = min(capacity * row_bytes // 8, _MOST_BLOCK_BYTES)
+        self._start(points, capacity - self.block_bytes // row_bytes)
 
     def widen(self) -> None:
         """Go on in float64, in the same memory."""
@@ -131,7 +140,7 @@ class CachedGram:
             del self._cache, self._values
             # The points and their centred copy take as much as d rows each.
             capacity = (self._capacity - ROW_BLOCK - 3 * self.points.shape[1]) // 2
-            self._start(self.points.double(), max(capacity, _PREFETCHED_ROWS))
+            self._start(self.points.double(), max(capacity, _FEWEST_ROWS))
 
     def spare_bytes(self) -> int:
         """Return the memory that the solver may borrow. On a CPU, empty rows take none."""
@@ -144,7 +153,10 @@ class CachedGram:
         pixels = _bytes_of(points) if self._kernel.is_exactly(*BYTE_KERNELS) else None
         self._values = _kernel_values(self._kernel, points, pixels)
         # Then computing a value costs less than fetching it from a scattered place in the cache.
-        self._is_cheap = pixels is not None and points.shape[1] <= _CHEAP_PIXELS
+        self._is_cheap = pixels is not None or points.shape[1] <= _CHEAP_PIXELS
+        # Rows are stored less a typical value, which makes their sums round far less.
+        few = slice(None, None, max(1, count // _FEWEST_ROWS))
+        self._level = float(self._values(few, few).median())
         self._width = COLUMN_BLOCK if points.is_cpu else count
         self._cache = large_empty((min(capacity, count), count), points)
         self._slot_of = np.full(count, -1)
@@ -152,16 +164,17 @@ class CachedGram:
         self._last_used = np.zeros(len(self._cache), dtype=np.int64)
         self._clock = 0
 
-    def block(self, index: Tensor) -> Tensor:
-        slots = self._slot_of[index.cpu().numpy()]
+    def block(self, rows: np.ndarray, columns: np.ndarray) -> Tensor:
+        """Return the matrix's entries in these rows and columns."""
+        slots = self._slot_of[rows]
         if (slots < 0).any() or self._is_cheap:
             # Cheaper than the whole rows, some of which will turn out not to be needed.
-            return self._values(index, index)
-        starts = torch.from_numpy(slots).to(index.device) * len(self.points)
-        return self._cache.take(starts[:, None] + index)
+            return self._values(*_on_device(self.points, rows, columns))
+        i, j = _on_device(self.points, slots, columns)
+        return self._cache[i[:, None], j].add_(self._level)
 
     def row_sum(self, index: Tensor, weights: Tensor) -> Tensor:
-        total = weights.new_zeros(len(self.points))
+        total = (self._level * weights.sum()).repeat(len(self.points))
         rows = index.cpu().numpy()
         # Cached rows go first, before the others can evict them.
         order = np.argsort(self._slot_of[rows] < 0, kind="stable")
@@ -183,20 +196,6 @@ class CachedGram:
         """Return the multiplications for each row of `exact_sums`. A value costs some 50 more."""
         return support_vectors * (self.points.shape[1] + 50)
 
-    def prefetch(self, block: np.ndarray, remoteness: np.ndarray) -> None:
-        """If `block` lacks a few rows, compute them along with the least remote of the others.
-
-        A few rows take nearly as long as a batch, since either reads every point.
-        """
-        absent = self._slot_of < 0
-        missing = int(absent[block].sum())
-        if not 0 < missing < _FEW_ROWS or len(self._cache) < len(block) + _PREFETCHED_ROWS:
-            return
-        absent[block] = False
-        others = absent.nonzero()[0]
-        likely = others[np.argsort(remoteness[others], kind="stable")[: _PREFETCHED_ROWS - missing]]
-        self._fetch(np.concatenate([block, likely]))
-
     def expect_most_rows(self) -> None:
         """If the whole matrix fits, compute half of it now and mirror that."""
         count = len(self.points)
@@ -204,7 +203,7 @@ class CachedGram:
             return
         for rows in tiles(0, count, ROW_BLOCK):
             for columns in tiles(rows.start, count, self._width):
-                values = self._values(rows, columns)
+                values = self._values(rows, columns).sub_(self._level)
                 self._cache[columns, rows] = values.T
                 self._cache[rows, columns] = values
                 self.rows_computed += values.numel() / count
@@ -221,16 +220,20 @@ class CachedGram:
             self._slot_of[evicted[evicted >= 0]] = -1
             self._slot_of[missing], self._row_in[slots] = slots, missing
             self._last_used[slots] = self._clock
-            for part in tiles(0, len(missing), ROW_BLOCK):
+            for part in tiles(0, len(missing), 2 * ROW_BLOCK):
                 self._compute(missing[part], slots[part])
         return torch.from_numpy(self._slot_of[rows]).to(self.points.device)
 
     def _compute(self, rows: np.ndarray, slots: np.ndarray) -> None:
         self.rows_computed += len(rows)
-        chosen, first, last = torch.from_numpy(rows).to(self.points.device), slots[0], slots[-1]
-        places = slice(first, last + 1) if last - first == len(slots) - 1 else slots
+        chosen, places = _on_device(self.points, rows, slots)
+        adjacent = slots[-1] - slots[0] == len(slots) - 1
         for columns in tiles(0, len(self.points), self._width):
-            self._cache[places, columns] = self._values(chosen, columns)
+            values = self._values(chosen, columns)
+            if adjacent:
+                torch.sub(values, self._level, out=self._cache[slots[0] : slots[-1] + 1, columns])
+            else:
+                self._cache[places, columns] = values.sub_(self._level)
 
 
 Gram = LinearGram | CachedGram

@@ -12,29 +12,27 @@ from torch import Tensor
 from torch.linalg import solve_triangular
 
 _MOST_BOUNDS, _COLUMNS = 1024, 96
-# For each coefficient of its block, a round takes as long as this many of a factorisation's
-# operations: for SMO, and for each value of a kernel row.
-_SMO_COST, _VALUE_COST = 1.2e6, 14
+# For each member of the working set, a step of SMO takes as long as this many of a
+# factorisation's operations.
+_SMO_COST = 50
 _BYTES_PER_VALUE = 24
-_FEWEST_ROUNDS = 2
 
 
 class NewtonSchedule:
     """A step is due once the rounds since the last, and those still to come, each cost as much."""
 
-    def __init__(self, block_size: int, points: int) -> None:
-        self._round_cost = block_size * (_SMO_COST + _VALUE_COST * points)
-        self._rounds, self._first = 0, 0.0
+    def __init__(self) -> None:
+        self._spent, self._worst = 0, 0.0
 
-    def is_due(self, free: int, excess: float, spare_bytes: int) -> bool:
-        """Count a round, whose violation was `excess` times the goal."""
+    def is_due(self, updates: int, free: int, excess: float, spare_bytes: int) -> bool:
+        """Count a round that updated so many residuals, at `excess` times the violation allowed."""
         distance = math.log(excess)
-        self._first = self._first if self._rounds else distance
-        self._rounds += 1
-        to_come = self._rounds * distance / max(self._first - distance, 1e-9)
-        budget = min(self._rounds - _FEWEST_ROUNDS, to_come) * self._round_cost
-        due = free > 1 and free**3 < budget and _BYTES_PER_VALUE * free**2 <= spare_bytes
-        self._rounds = 0 if due else self._rounds
+        self._worst = max(self._worst, distance) if self._spent else distance
+        self._spent += _SMO_COST * updates
+        to_come = self._spent * distance / max(self._worst - distance, 1e-9)
+        fits = free > 1 and _BYTES_PER_VALUE * free**2 <= spare_bytes
+        due = fits and free**3 < min(self._spent, to_come)
+        self._spent = 0 if due else self._spent
         return due
 
 
