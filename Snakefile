@@ -34,6 +34,7 @@ rule all:
 
 
 onstart:
+    preflight()
     if CONFIG.warm_start:
         start_server(SCRIPT)
 

@@ -11,6 +11,6 @@ def as_on_gpu(free_bytes: int = 80 * 10**9) -> AbstractContextManager[object]:
     return mock.patch.multiple(
         block_sizes,
         _is_gpu=lambda device: True,
-        _first_free_bytes=lambda device: free_bytes,
-        _halvings=0,
+        usable_bytes=lambda device: free_bytes,
+        _first_usable_bytes=lambda device: free_bytes,
     )

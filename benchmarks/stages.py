@@ -17,7 +17,7 @@ _STAGES = {
     "The thesis's attack": ("replicate/",),
     "Retraining (Table 5.1)": ("retrain/",),
     "Margins": ("measure_margin",),
-    "Other measurements": ("measure", "attack_", "darken", "compare", "sweep/"),
+    "Other measurements": ("measure", "attack_", "darken", "compare", "transfer", "sweep/"),
     "Figures, tables and report": ("reporting/",),
 }
 

@@ -14,12 +14,14 @@ from dataclasses import dataclass, replace
 from multiprocessing import get_context
 from multiprocessing.connection import Connection
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
 
 from advsimple.data.dataset import load_dataset
 from advsimple.runtime.memory import peak_bytes
+from advsimple.runtime.speed import has_fast_bytes
 from advsimple.svm.estimator import KernelSVC
 from advsimple.svm.fit import MEMORY_GB
 
@@ -38,18 +40,18 @@ PROBLEMS = {
         Problem(60_000, "linear", 0.1),
         Problem(60_000, "poly", 1000),
         Problem(60_000, "rbf", 1000),
-        Problem(20_000, gamma="scale"),
+        Problem(60_000, gamma="scale"),
+        # scikit-learn's defaults.
+        Problem(60_000, C=1, gamma="scale"),
     ],
     "cifar10": [
         Problem(50_000, "linear", 0.1),
         Problem(50_000, "poly", 10),
         Problem(50_000, "rbf", 10),
-        Problem(15_000, "linear", 0.1),
-        Problem(20_000, gamma="scale"),
     ],
 }
 SCALING = 2_000, 20_000
-_SCORED = 500
+_SCORED = 100
 # On one thread, the processor's time is the same figure, and other programs disturb it less.
 _clock, _TIMER, _TIMER_SIGNAL = (
     (time.process_time, signal.ITIMER_PROF, signal.SIGPROF)
@@ -69,40 +71,43 @@ class Fit:
 def compare_solvers(
     data: dict[str, Path], most: int = 60_000, patience: float = math.inf
 ) -> Iterator[dict[str, str]]:
-    """The peer is stopped once it has taken `patience` times as long as we did."""
+    """The peer is stopped once it has taken `patience` times as long as our slower fit."""
+    solvers = ["floats", *["integers"] * has_fast_bytes(torch.empty(0))]
     for name, path in data.items():
-        for problem in dict.fromkeys(
-            replace(p, images=min(p.images, most)) for p in PROBLEMS[name]
-        ):
-            ours = _in_new_process("ours", path, problem)
-            row = {
+        sized = (replace(problem, images=min(problem.images, most)) for problem in PROBLEMS[name])
+        for problem in sized:
+            ours = {solver: _in_new_process(solver, path, problem) for solver in solvers}
+            limit = patience * max(fit.seconds for fit in ours.values())
+            try:
+                peer = _in_new_process("intelex", path, problem, limit)
+            except TimeoutError:
+                peer = None
+            over, seconds = ("", peer.seconds) if peer else ("over ", limit)
+            gaps = [np.abs(fit.scores - peer.scores).max() for fit in ours.values()] if peer else []
+            yield {
                 "Data": name,
-                "Images": f"{ours.images:,}",
                 "Kernel": problem.kernel + (", `scale`" if problem.gamma == "scale" else ""),
                 "C": f"{problem.C:g}",
-                "Ours (s)": f"{ours.seconds:.1f}",
-                "Our memory (GB)": f"{ours.peak_gb:.1f}",
-            }
-            try:
-                peer = _in_new_process("intelex", path, problem, patience * ours.seconds)
-            except TimeoutError:
-                yield row | {"Speed-up": f"over {patience:g}", "Largest score gap": ""}
-                continue
-            yield row | {
-                "Speed-up": f"{peer.seconds / ours.seconds:.2f}",
-                "Largest score gap": f"{np.abs(ours.scores - peer.scores).max():.1e}",
+                "Peer (s)": f"{over}{seconds:.1f}",
+                **{f"Ours, {solver} (s)": f"{fit.seconds:.1f}" for solver, fit in ours.items()},
+                **{
+                    f"Speed-up, {solver}": f"{over}{seconds / fit.seconds:.2f}"
+                    for solver, fit in ours.items()
+                },
+                "Our memory (GB)": f"{max(fit.peak_gb for fit in ours.values()):.1f}",
+                "Largest score gap": f"{max(gaps):.1e}" if gaps else "",
             }
 
 
 def measure_scaling(data: dict[str, Path]) -> Iterator[dict[str, str]]:
     problems = [Problem(images, gamma="scale") for images in SCALING]
     for name, path in data.items():
-        for solver in ("ours", "intelex"):
+        for solver in ("integers", "intelex"):
             small, large = (_in_new_process(solver, path, problem) for problem in problems)
             yield {
                 "Data": name,
                 "Images": f"{small.images:,} to {large.images:,}",
-                "Solver": solver,
+                "Solver": "intelex" if solver == "intelex" else "ours",
                 "Time grows by": f"{large.seconds / small.seconds:.0f}",
                 "Peak memory (GB)": f"{small.peak_gb:.1f} to {large.peak_gb:.1f}",
             }
@@ -132,6 +137,10 @@ def _fit(solver: str, path: Path, problem: Problem, limit: float, results: Conne
         machine = SVC(cache_size=1000 * MEMORY_GB, n_jobs=torch.get_num_threads())
     else:
         machine = KernelSVC(device="cpu")
+        # A first fit loads the compiled code, as the peer's import does.
+        machine.fit(np.eye(2, dtype=np.float32), [0, 1])
+    if solver == "floats":
+        mock.patch("advsimple.svm.gram.has_fast_bytes", lambda points: False).start()
     machine.set_params(kernel=problem.kernel, C=problem.C, gamma=problem.gamma, degree=2, coef0=1)
     # The timer's signal ends this process, even inside the peer's compiled code.
     signal.setitimer(_TIMER, limit if math.isfinite(limit) else 0)

@@ -11,6 +11,7 @@ from advsimple.pipeline.config.config import Config, SampleSizes
 from advsimple.pipeline.config.dataset import DatasetEntry
 from advsimple.pipeline.config.entries import Listing
 from advsimple.pipeline.config.replication import Replication
+from advsimple.pipeline.config.sections import NearestCentres, Transfer
 from advsimple.pipeline.config.sweeps import Sweep
 
 HEAD = """# Config keys
@@ -31,6 +32,8 @@ def page() -> str:
         section("`models.<name>.replication`", Replication),
         *(section(f"Method `{name}`", method_named(name, name), sizes) for name in METHODS),
         section("`sweeps.<name>`", Sweep),
+        section("`transfer`", Transfer),
+        section("`nearest_centres`", NearestCentres),
         *nested("", Config),
     ]
     return "\n".join([HEAD, *parts])

@@ -10,9 +10,12 @@ dependencies:
       - "filelock>=3.30"
       - huggingface-hub
       - jinja2
+      - latex2mathml
       - lazy-loader
+      - markupsafe
       - matplotlib
       - mlxtend
+      - "numba>=0.61"
       - numpy
       - "open-clip-torch>=4"
       - pandas

@@ -2,9 +2,13 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
+from multiprocessing import forkserver, get_context
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest import mock
 
 import numpy as np
 import yaml
@@ -29,6 +33,7 @@ TINY = {
     },
     "sweeps": {"rbf": {"values": {"bandwidth": [1], "absolute_C": [10, 1000]}, "size": 10}},
     "attack_comparison": {"size": 10},
+    "transfer": {"size": 10},
     "figure_4_3_1": {"steps": 3},
     "margin_study": {"bandwidths": [1], "size": 10},
     "table_5_1": {"evaluations": 1, "curve_size": 10, "strongest_size": 10},
@@ -65,10 +70,50 @@ def options_of(model, **changes):
     return method.gather(method, **changes)
 
 
+def start_python(folder, arguments, environment=None, prelude=""):
+    """Start a script or `-m snakemake` in a fork of a loaded process, after the code `prelude`.
+
+    The process leads its own group, and prints into the file `process.output`.
+    """
+    with mock.patch.dict(os.environ, PYTHONPATH=str(ROOT / "tests"), OMP_NUM_THREADS="1"):
+        forkserver.set_forkserver_preload(["preloaded"])
+        forkserver.ensure_running()
+    scratch = TemporaryDirectory()
+    (output := Path(scratch.name, "output")).touch()
+    given = folder, list(arguments), os.environ | (environment or {}), output, prelude
+    process = get_context("forkserver").Process(target=_in_fork, args=given)
+    process.start()
+    process.scratch, process.output = scratch, output
+    return process
+
+
+def python(folder, *arguments, fails=False, **options):
+    """Run `start_python` to its end, and return what it printed."""
+    process = start_python(folder, arguments, **options)
+    process.join(900)
+    with process.scratch:
+        printed = process.output.read_text("utf-8")
+    assert (process.exitcode != 0) == fails, printed[-6000:]
+    return printed
+
+
+def _in_fork(*given):
+    sys.modules["preloaded"].main(*given)
+
+
+def _stamps(folder):
+    """A study whose library has been edited must run its own."""
+    files = (folder / "src").rglob("*.py")
+    return {file.relative_to(folder): file.stat().st_mtime_ns for file in files}
+
+
 class Study:
     def __init__(self, folder):
-        self.folder = folder
+        self.folder, self.environment = folder, {"CUDA_VISIBLE_DEVICES": ""}
         lay_out(folder)
+        # They hold the bytecode and the compiled solver.
+        for cache in (ROOT / "src").rglob("__pycache__"):
+            shutil.copytree(cache, folder / cache.relative_to(ROOT))
         data = bright_quadrants(400)
         np.savez(folder / "my images é.npz", x=data.pixels.numpy(), y=data.classes.numpy())
         entry = {"source": "npz", "path": "my images é.npz", "eps": "1/2", "label": LABEL}
@@ -77,33 +122,30 @@ class Study:
 
     def command(self, *arguments):
         (self.folder / "test.yaml").write_text(yaml.safe_dump(self.config), encoding="utf-8")
-        return [
-            sys.executable,
-            "-c",
-            # Without the collector, Snakemake starts a quarter sooner.
-            "import gc; gc.disable(); from snakemake.cli import main; main()",
-            "--configfile",
-            "test.yaml",
-            "--cores",
-            "2",
-            *arguments,
-        ]
+        usual = "--configfile", "test.yaml", "--cores", "2"
+        return [sys.executable, "-m", "snakemake", *usual, *arguments]
 
-    def run(self, *arguments, fails=False, **options):
+    def run(self, *arguments, fails=False, prelude=""):
         """Run snakemake, and return all that it printed."""
-        environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "PYTHONUTF8": "1"}
+        command, environment = self.command(*arguments), self.environment | {"PYTHONUTF8": "1"}
+        if _stamps(self.folder) == _stamps(ROOT) and self.environment:
+            return python(
+                self.folder, *command[1:], fails=fails, environment=environment, prelude=prelude
+            )
         done = subprocess.run(
-            self.command(*arguments),
+            command,
             cwd=self.folder,
-            env=environment,
+            env=os.environ | environment,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             encoding="utf-8",
             timeout=900,
-            **options,
         )
         assert (done.returncode != 0) == fails, done.stdout[-6000:]
         return done.stdout
+
+    def start(self, *arguments):
+        return start_python(self.folder, self.command(*arguments)[1:], self.environment)
 
     def planned(self, *arguments):
         """Return how many jobs of each rule a run would start."""

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from advsimple import InputError
+from advsimple.attacks.victim import device_of
 from advsimple.runtime.devices import full_precision, pick_device
 
 FAULTS = [
@@ -72,3 +73,10 @@ def test_a_model_may_read_either_set_of_switches_and_the_users_choice_comes_back
         assert switches() == chosen
     assert switches() == at_first
     assert torch.backends.cudnn.allow_tf32
+
+
+def test_a_device_without_float64_is_refused():
+    with pytest.raises(InputError, match="no float64"):
+        pick_device("mps")
+    with pytest.raises(InputError, match="no float64"):
+        device_of(len, torch.device("mps"))

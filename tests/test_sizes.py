@@ -18,6 +18,7 @@ from advsimple.models.multiclass import OneVsRest
 from advsimple.models.network import build_network
 from advsimple.runtime import block_sizes as sizes
 from advsimple.runtime.block_sizes import sizes_for
+from advsimple.runtime.memory import shrinking
 from advsimple.training.adversarial import train_adversarially
 from advsimple.training.network import train_network
 from advsimple.training.prototypes import train_prototypes
@@ -171,14 +172,19 @@ def test_blocks_shrink_until_they_fit(monkeypatch):
     assert max(largest) == len(x)
 
 
-def test_what_never_fits_is_an_error(monkeypatch):
+@pytest.mark.parametrize("sized", [True, False])
+def test_what_never_fits_is_an_error_after_as_many_tries_as_could_help(sized, monkeypatch):
     monkeypatch.setattr("gc.collect", lambda: None)
+    blocks = []
 
     def run_out():
+        blocks.append(sizes_for(torch.empty(1, 8)).block if sized else 1)
         raise torch.OutOfMemoryError
 
-    with as_on_gpu(), pytest.raises(torch.OutOfMemoryError):
-        sizes.shrinking(torch.device("cpu"), run_out)
+    with pytest.raises(torch.OutOfMemoryError):
+        shrinking(lambda: shrinking(run_out))
+    assert blocks == ([max(1, 250 >> count) for count in range(14)] if sized else [1])
+    assert sizes_for(torch.empty(1, 8)) == sizes.CPU
 
 
 def test_nan_in_the_middle_of_a_search_is_still_an_error():
@@ -199,3 +205,14 @@ def test_large_images_go_in_small_blocks_and_batches():
     assert max(seen) * x[0].numel() <= 2**20
     assert sizes_for(x).block < 14
     assert sizes_for(torch.empty(1, 3, 32, 32)) == sizes.CPU
+
+
+@pytest.mark.filterwarnings("ignore:The SVM")
+def test_a_round_of_the_solver_waits_a_few_times():
+    counts = []
+    for rounds in (2, 8):
+        with counting_waits() as waits:
+            model = fit_svm(*noisy_classes(3000), RBF(2.0), 1000, max_rounds=rounds)
+        assert model.report["rounds"] == rounds
+        counts.append(waits.total())
+    assert counts[1] - counts[0] < 6 * 18

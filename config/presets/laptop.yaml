@@ -20,13 +20,12 @@ models:
   robust_nn: {train_size: 20000, epochs: 3}
   learned_centres: {epochs: 1}
   certified_centres:
-    test_size: all
-    strongest_size: all
     restarts: 1
-    per_dataset: {mnist10: &ten {epochs: 2, test_size: 1000, strongest_size: 250, distance_size: 100}}
+    per_dataset: {mnist10: &ten {epochs: 2, distance_size: 100}}
   certified_centres_2: *ten
 sweeps:
   rbf: {values: {bandwidth: [1, 1/4, 1/16], absolute_C: [10, 1000]}, train_size: 3000, size: 100}
 attack_comparison: {size: 100}
+transfer: {size: 250}
 margin_study: {train_size: 1500, size: 100}
 table_5_1: {train_size: 20000, epochs: 0.3, scratch_epochs: 1.5, curve_size: 150, strongest_size: 150}

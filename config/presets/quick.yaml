@@ -24,6 +24,7 @@ figure_1_0_2: {dataset: mnist}
 sweeps:
   rbf: {values: {bandwidth: [1, 1/4, 1/16], absolute_C: [10, 1000]}, size: 100, distance_size: 30}
 attack_comparison: {size: 100}
+transfer: {size: 200}
 margin_study: {train_size: 1000, size: 60}
 table_5_1:
   dataset: mnist

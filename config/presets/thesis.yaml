@@ -1,6 +1,10 @@
 # As full, with the thesis's CIFAR-10 networks and recipes. It needs a GPU.
 extends: full
 threads: 4
+warm_start: false
+resources:
+  train: {runtime: 1440}
+  measure: {runtime: 720}
 models:
   laplace_rff:
     per_dataset: {cifar10: {replication: {robust_size: all}}}
@@ -26,6 +30,7 @@ models:
 table_5_1:
   natural: natural_resnet50
   robust: robust_linf_nn
+  scratch: null
   moving_statistics: true
   both_statistics: false
   optimizer: sgd
@@ -33,6 +38,7 @@ table_5_1:
   weight_decay: 5.0e-4
   epochs: 150
   scratch_epochs: 150
+  batch_size: 128
   milestones: [1/3, 2/3]
   steps: 20
   scratch_steps: 20

@@ -215,3 +215,14 @@ def test_a_sweep_takes_any_key_and_its_own_seeds():
     assert [parent.options.points[0]["seed"] for parent in job.parents] == [3, 4] * 4
     with pytest.raises(InputError, match="degree would have no effect"):
         plan_of(sweeps={"rbf": {"values": {"degree": [2, 3]}}}).job("sweep_rbf")
+
+
+def test_only_networks_that_replace_the_thesiss_are_stand_ins():
+    def stand_ins(**given):
+        settings = plan_of(**given).settings
+        models = settings.listed("table_4_2", "audit")
+        return {f"{m.dataset}/{m.name}" for m in models if settings.label(m).endswith("(stand-in)")}
+
+    assert stand_ins(preset="thesis") == set()
+    assert stand_ins(preset="full") == {"cifar10/natural_nn", "cifar10/robust_nn"}
+    assert stand_ins() == {"mnist/natural_nn", "mnist/robust_nn"}

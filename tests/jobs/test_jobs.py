@@ -11,6 +11,7 @@ from sklearn.svm import SVC
 from study import options_of
 
 from advsimple import InputError, load_model, save_model
+from advsimple.attacks import pgd
 from advsimple.data.dataset import Dataset, save_dataset
 from advsimple.data.thesis_order import in_thesis_order
 from advsimple.models.linear import LinearClassifier
@@ -18,7 +19,6 @@ from advsimple.models.network import build_network
 from advsimple.pipeline.config.attack import Shard
 from advsimple.pipeline.config.execution import Execution
 from advsimple.pipeline.config.replication import ReplicationRun
-from advsimple.pipeline.jobs import replication
 from advsimple.pipeline.jobs.replication import replicate
 from advsimple.pipeline.jobs.robustness import attack_shard
 from advsimple.pipeline.jobs.torch_job import TorchJob
@@ -147,7 +147,7 @@ def test_too_many_features_are_refused_before_they_are_made(tmp_path):
 
 def test_the_thesiss_attack_on_its_images(tmp_path, monkeypatch):
     # On a linear model, smaller steps would end at the same point.
-    monkeypatch.setattr(replication, "plain_pgd", spy := Mock(wraps=replication.plain_pgd))
+    monkeypatch.setattr(pgd, "plain_pgd", spy := Mock(wraps=pgd.plain_pgd))
     weight = torch.randn(64, generator=rng()).double()
     test = in_thesis_order(TEST, 30)
     x, y = test.images().flatten(1).double(), test.signs()[:, None]
@@ -201,4 +201,4 @@ def test_a_doubt_about_the_model_survives_an_interruption(tmp_path):
     )
     _, warnings = attack_shard(random, TEST[:2], options, checkpoint)
     assert "random" in " ".join(warnings)
-    assert attack_shard(None, TEST[:2], options, checkpoint)[1] == warnings
+    assert attack_shard(torch.nn.Flatten(), TEST[:2], options, checkpoint)[1] == warnings

@@ -1,14 +1,12 @@
 """What commit ea33dac offered. The files beside this one never change."""
 
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import yaml
-from study import TINY, only, plan_of
+from study import TINY, only, plan_of, python
 
 RELEASE = Path(__file__).with_name("ea33dac")
 INTERFACE, EVERY_KEY = (
@@ -16,13 +14,14 @@ INTERFACE, EVERY_KEY = (
 )
 
 
-def python(folder, *scripts):
+def run(folder, *scripts):
     code = "\n".join((RELEASE / f"{script}.py.txt").read_text("utf-8") for script in scripts)
-    subprocess.run([sys.executable, "-c", code], cwd=folder, check=True)
+    (folder / "scripts.py").write_text(code, "utf-8")
+    python(folder, "scripts.py")
 
 
 def test_the_library_examples_run(tmp_path):
-    python(tmp_path, "example", "theory")
+    run(tmp_path, "example", "theory")
     assert (tmp_path / "rbf.safetensors").exists()
 
 
@@ -57,7 +56,7 @@ def test_a_config_with_every_key_gets_what_it_says(preset):
 def test_own_data_models_and_seeds(study):
     for file in RELEASE.iterdir():
         shutil.copy(file, study.folder / file.name.removesuffix(".txt"))
-    python(study.folder, "make_data", "my_net")
+    run(study.folder, "make_data", "my_net")
     study.config = TINY | {"models": only()}
     files = ["--configfile", "test.yaml", "data.yaml", "models.yaml", "seeds.yaml"]
     study.run("table_4_2", *files)

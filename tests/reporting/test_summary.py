@@ -17,28 +17,33 @@ def test_a_topic_is_as_strong_as_its_weakest_claim_on_each_data_set():
         claim("Theorem 4.4.4", "mnist", "reproduced"),
         claim("Section 4.5: the bound is not tight", "mnist", "inconclusive"),
         claim("Theorem 4.4.4", "cifar10", "reproduced"),
-        claim("Chapter 4: no more than trivial robustness", "mnist", "refuted"),
+        claim("Section 4.7: the losses of section 4.6", "mnist", "differs"),
+        claim("Section 5.1: robust embeddings", "cifar10", "supported"),
     ]
     summary = summarise(claims, NO_ROWS, LABELS)
-    assert [text[-14:] for text in texts(summary.reproduced)] == ["(on CIFAR-10)."]
-    assert [text[-11:] for text in texts(summary.undecided)] == ["(on MNIST)."]
-    assert texts(summary.contradicted) == ["No kernel classifier is more robust than a constant."]
+    losses, margins, embeddings = texts(summary.findings)
+    assert "beats a constant" in losses
+    assert margins.endswith("to an error on CIFAR-10.")
+    assert "with stand-ins" in embeddings
+    assert [text[-10:] for text in texts(summary.questions)] == [" on MNIST?"]
 
 
 def test_only_comparable_cells_are_counted():
     verdicts = "reproduced", "reproduced", "differs", "not comparable"
-    summary = summarise(
-        [claim("Table 4.2: rbf, natural", "mnist", v) for v in verdicts], NO_ROWS, LABELS
-    )
-    assert texts(summary.reproduced)[0].startswith("2 of the 3 SVM")
-    assert texts(summary.contradicted)[0].startswith("1 of the 3 SVM")
+    cells = [claim("Table 4.2: rbf, natural", "mnist", verdict) for verdict in verdicts]
+    assert "2 of the 3 SVM" in summarise(cells, NO_ROWS, LABELS).abstract[1]
+    assert "cannot check" in summarise(cells[3:], NO_ROWS, LABELS).abstract[1]
 
 
-def test_a_certificate_is_news_only_if_it_beats_the_constant():
-    row = {"dataset": "mnist", "dataset_label": "MNIST", "eps": 2, "all_n": 100, "all_trivial": 50}
-    rows = [
-        row | {"all_certified": value, "all_certified_low": value - 10} for value in (55, 70, 65)
-    ]
-    assert not summarise([], NO_ROWS | {"robust_kernels": rows[:1]}, LABELS).new
-    (line,) = summarise([], NO_ROWS | {"robust_kernels": rows}, LABELS).new
-    assert "70.0% of 100 images" in line.text
+def test_the_abstract_claims_only_what_was_measured():
+    def headline(values, agreement):
+        names = {"dataset": "mnist", "dataset_label": "MNIST", "model": "ours"}
+        row = names | {"eps": 2, "all_n": 100, "all_trivial": 50}
+        rows = [row | {"all_certified": value, "all_certified_low": value - 10} for value in values]
+        tables = {"robust_kernels": rows, "nearest_centres": [names | {"agreement": agreement}]}
+        return summarise([], NO_ROWS | tables, LABELS).abstract[2]
+
+    assert headline([55], 99).startswith("No kernel classifier")
+    assert "70.0% of MNIST" in headline([55, 70, 65], 99)
+    assert "nearest-prototype" in headline([70], 99)
+    assert "nearest-prototype" not in headline([70], 80)

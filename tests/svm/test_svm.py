@@ -2,6 +2,7 @@ import math
 from importlib.util import find_spec
 
 import cvxpy as cp
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -72,6 +73,25 @@ def test_a_cache_that_evicts_gives_the_same_solution():
     scores = DualSolver(gram, y.numpy(), 1e-3, 5000).solve(3.0).scores
     assert gram.rows_computed > 620
     assert (torch.from_numpy(scores) - libsvm_scores(kernel, x, y, 3.0)).abs().max() < 1e-2
+
+
+@pytest.mark.parametrize("capacity", [1600, 800])
+def test_sums_from_a_triangle_are_those_of_the_whole_matrix(capacity, monkeypatch):
+    monkeypatch.setattr("advsimple.svm.gram._CHEAP_PIXELS", 0)
+    (x, _), kernel = noisy_classes(1300, 3), RBF(1.0)
+    gram, random = CachedGram(kernel, x, capacity), np.random.default_rng(0)
+    gram.expect_most_rows()
+    rows, weights = random.permutation(1300)[:700], random.normal(size=700)
+    expected = weights @ naive_kernel(kernel, x[rows], x).numpy()
+    assert gram.row_sum(rows, weights) == pytest.approx(expected, abs=1e-4)
+    assert 0 < gram.rows_computed < 900
+
+
+def test_a_fit_in_which_most_points_are_support_vectors_computes_under_a_whole_matrix():
+    x, y = torch.rand(1100, 1024, generator=rng()), torch.arange(1100) % 2 * 2 - 1
+    model, peer = fit_svm(x, y, RBF(30.0), 1), SVC(gamma=1 / 900, tol=1e-6).fit(x, y)
+    assert model.report["kernel_rows"] < 0.8 * model.report["support_vectors"]
+    assert model(x[:50]).numpy() == pytest.approx(peer.decision_function(x[:50]), abs=1e-2)
 
 
 def test_choosing_c_never_fits_the_held_out_points_until_the_end():

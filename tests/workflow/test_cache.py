@@ -20,12 +20,13 @@ ATTACK = "results/quick/attacks/toy/rbf/1.parquet"
 
 @contextmanager
 def edited(path, addition):
-    original = path.read_bytes()
+    original, stamp = path.read_bytes(), path.stat().st_mtime_ns
     path.write_bytes(original + addition)
     try:
         yield
     finally:
         path.write_bytes(original)
+        os.utime(path, ns=(stamp, stamp))
 
 
 @pytest.fixture
@@ -54,7 +55,8 @@ def test_a_figure_runs_only_what_it_needs(study):
 def test_editing_a_module_retrains_exactly_its_users(built, module, trained):
     with edited(built.folder / "src/advsimple" / module, b"\nEDITED = 1\n"):
         planned = built.planned("all")
-    assert planned.get("train", 0) == planned.get("attack", 0) == trained
+    # The natural network has a second seed, which is not attacked on its own.
+    assert planned.get("train", 0) - (trained == 2) == planned.get("attack", 0) == trained
     assert "report" in planned
     assert ("figure_2_3_1" in planned) == (trained == 0)
 
@@ -128,7 +130,7 @@ def test_an_input_replaced_by_an_older_file_is_read_again(copy):
     assert read_header(copy.folder / target)["checksum"] != before
     # The outdated model has gone to the store, although that was deleted.
     assert not (copy.folder / MODEL).exists()
-    assert len(list(copy.folder.glob("results/store/*/model.safetensors"))) == 3
+    assert len(list(copy.folder.glob("results/store/*/model.safetensors"))) == 4
 
 
 def test_a_file_that_we_did_not_make_is_moved_aside(study):

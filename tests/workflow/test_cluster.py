@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from advsimple.errors import InputError
+from advsimple.pipeline.config.execution import Execution
 from advsimple.pipeline.jobs import gpu
 
 PROBE = """
@@ -17,6 +18,18 @@ import json
 for each in workflow.rules:
     print(json.dumps({each.name: {key: repr(value) for key, value in each.resources.items()}}))
 """
+
+
+RETRY = """
+include: "Snakefile"
+asked = resources_for("train")
+print("asks", *(asked[key](None, attempt) for key in ("mem_mb", "runtime") for attempt in (1, 3)))
+"""
+
+
+def test_a_retry_gets_more_memory_and_more_time(study):
+    (study.folder / "probe.smk").write_text(RETRY)
+    assert "asks 2000 8000 10 40" in study.run("--snakefile", "probe.smk", "--list-rules")
 
 
 def requests(study, *config):
@@ -43,40 +56,49 @@ def test_the_gpu_can_be_turned_off_or_given_as_gres(study):
 
 
 def test_the_gpu_profile_runs_and_lets_jobs_share(study):
-    with (study.folder / "src/advsimple/pipeline/jobs/gpu.py").open("a") as file:
-        file.write("claim_device = lambda name, jobs: print('sharing', jobs) or pick_device(name)")
-    model = "results/quick/models/toy/rbf.safetensors"
-    assert "sharing 4" in study.run(model, "--profile", "config/profiles/gpu")
-    assert (study.folder / model).exists()
+    study.run("results/quick/models/toy/rbf.safetensors", "--profile", "config/profiles/gpu")
+    log = study.folder / "results/quick/logs/train/toy/rbf.log"
+    assert "jobs_per_gpu=4" in log.read_text("utf-8")
 
 
-def test_no_more_jobs_hold_a_gpu_than_may(tmp_path, monkeypatch):
-
+def test_no_more_jobs_hold_a_gpu_than_may_and_each_gets_its_share(tmp_path, monkeypatch):
     def give_up(seconds):
         raise TimeoutError
 
+    def claim(**keys):
+        index = gpu.claim_device(Execution(**keys)).index
+        # As if another process held it.
+        others.append(gpu._held.pop())
+        return index
+
+    others, shares = [], []
+    cards = [SimpleNamespace(uuid=size, total_memory=size * 1e9) for size in (17, 12)]
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(gpu, "time", SimpleNamespace(sleep=give_up))
     monkeypatch.setattr(gpu, "pick_device", lambda name: torch.device("cuda"))
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "set_device", lambda index: None)
-    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda i: SimpleNamespace(uuid=i))
-    assert [gpu.claim_device("auto").index for _ in range(2)] == [0, 1]
+    monkeypatch.setattr(torch.cuda, "get_device_properties", cards.__getitem__)
+    monkeypatch.setattr(torch.cuda, "set_per_process_memory_fraction", lambda *a: shares.append(a))
+    assert [claim(), claim()] == [0, 1]
     with pytest.raises(TimeoutError):
-        gpu.claim_device("auto")
-    gpu._held.pop(0).release()
-    assert gpu.claim_device("auto").index == 0
-    assert [gpu.claim_device("auto", jobs_per_gpu=2).index for _ in range(2)] == [0, 1]
+        claim()
+    while others:
+        others.pop().release()
+    assert not shares
+    # Only two jobs of 8 GB fit on the first card, and one on the second.
+    assert [claim(jobs_per_gpu=4) for _ in range(3)] == [0, 1, 0]
+    assert shares == [(0.45, 0)] * 2
     with pytest.raises(TimeoutError):
-        gpu.claim_device("auto", jobs_per_gpu=2)
+        claim(jobs_per_gpu=4)
 
 
 def test_a_job_that_cannot_use_the_gpu_it_was_given_stops(monkeypatch):
     monkeypatch.setenv("SLURM_JOB_GPUS", "0")
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     with pytest.raises(InputError, match="finds no CUDA GPU"):
-        gpu.claim_device("auto")
-    assert gpu.claim_device("cpu").type == "cpu"
+        gpu.claim_device(Execution())
+    assert gpu.claim_device(Execution(device="cpu")).type == "cpu"
 
 
 def test_a_node_uses_the_environment_that_the_submit_host_chose(study, monkeypatch):

@@ -14,13 +14,13 @@ import pytest
 import torch
 import torchvision
 from sklearn.gaussian_process.kernels import RationalQuadratic
-from study import ROOT, TINY, examples_of, only
+from study import ROOT, TINY, examples_of, only, python
 
 from advsimple import InputError, load_model
 from advsimple.cli import lay_out
 
 
-def python(folder, *arguments, **options):
+def new_python(folder, *arguments, **options):
     command = [sys.executable, *arguments]
     return subprocess.run(
         command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True, **options
@@ -183,7 +183,7 @@ rows = read_csv(Path("../figures/quick/table_4_2.csv"))
 measured = SimpleNamespace(view=SimpleNamespace(datasets=["digits"]), rows=lambda *_: rows)
 print(*(claim.verdict for claim in resolve_name(JUDGES[0])(measured)))
 """
-    assert python(study.folder / "src", "-c", judged).strip() == "reproduced"
+    assert new_python(study.folder / "src", "-c", judged).strip() == "reproduced"
 
 
 def test_another_workflow_uses_ours_as_a_module(tmp_path):
@@ -197,20 +197,22 @@ def test_another_workflow_uses_ours_as_a_module(tmp_path):
 
 def test_a_wheel_holds_the_library_and_the_workflow(tmp_path):
     pytest.importorskip("hatchling")
-    python(ROOT, "-m", "hatchling", "build", "-t", "wheel", "-d", str(tmp_path))
+    new_python(ROOT, "-m", "hatchling", "build", "-t", "wheel", "-d", str(tmp_path))
     (wheel,) = tmp_path.glob("*.whl")
     zipfile.ZipFile(wheel).extractall(tmp_path / "site")
     installed = {"env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
 
     example = examples_of("library.md")["example.py"] + "print(advsimple.__file__)"
-    printed = python(tmp_path, "-c", example, **installed)
+    printed = new_python(tmp_path, "-c", example, **installed)
     certified, attacked = map(float, re.findall(r"([\d.]+)%", printed))
     assert 30 < certified <= attacked
     assert str(tmp_path / "site") in printed
 
-    python(tmp_path, "-c", "from advsimple.cli import main; main()", "init", "study", **installed)
+    new_python(
+        tmp_path, "-c", "from advsimple.cli import main; main()", "init", "study", **installed
+    )
     shutil.rmtree(tmp_path / "site")
-    python(
+    new_python(
         tmp_path / "study",
         "-m",
         "snakemake",

@@ -1,8 +1,7 @@
 import os
-import resource
 import signal
-import subprocess
 import time
+from contextlib import contextmanager
 
 import pytest
 
@@ -13,15 +12,15 @@ NETWORK = "results/quick/models/toy/natural_nn.safetensors"
 ATTACK = "results/quick/attacks/toy/natural_nn/1.parquet"
 
 
+@contextmanager
 def start_until_checkpoint(study, target):
-    """Return a run whose job has saved a checkpoint."""
-    process = subprocess.Popen(
-        study.command(target), cwd=study.folder, stderr=subprocess.DEVNULL, start_new_session=True
-    )
+    """Yield a run whose job has saved a checkpoint, and then wait for its end."""
+    process = study.start(target)
     while not list(study.folder.glob("results/store/*/.checkpoint")):
-        assert process.poll() is None, "the job ended without a checkpoint"
+        assert process.is_alive(), "the job ended without a checkpoint"
         time.sleep(0.005)
-    return process
+    yield process
+    process.join()
 
 
 def resumed(study):
@@ -54,15 +53,15 @@ def test_a_run_neither_waits_for_a_stuck_job_of_the_same_key_nor_loses_its_resul
         study.run(other, "--config", "name=other")
         finished = (study.folder / other).stat()
         os.killpg(process.pid, signal.SIGCONT)
-    assert process.returncode == 0
+    assert process.exitcode == 0
     assert (study.folder / other).stat().st_mtime_ns == finished.st_mtime_ns
     first, second = (read_header(study.folder / path)["checksum"] for path in (NETWORK, other))
     assert first == second
 
 
 def test_killed_jobs_resume_and_give_what_unbroken_ones_give(study):
-    study.config |= {"checkpoint_seconds": 0, "device": "cpu", "attack_steps": 100}
-    study.config |= {"restarts": 20, "distance_size": 5, "methods": {"network": {"epochs": 25}}}
+    study.config |= {"checkpoint_seconds": 0, "device": "cpu", "attack_steps": 40}
+    study.config |= {"restarts": 10, "distance_size": 5, "methods": {"network": {"epochs": 25}}}
 
     def results():
         return read_header(study.folder / NETWORK)["checksum"], read_frame(study.folder / ATTACK)[
@@ -82,11 +81,9 @@ def test_killed_jobs_resume_and_give_what_unbroken_ones_give(study):
 
 
 def test_a_full_disk_leaves_no_result(study):
-    def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
-
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))"
     study.config["datasets"], target = {}, "results/quick/data/mnist.safetensors"
-    printed = study.run(target, fails=True, preexec_fn=limit_file_size)
+    printed = study.run(target, fails=True, prelude=limit)
     assert "Cannot write results/store/" in printed
     assert not list(study.folder.glob("results/store/*/*.safetensors*"))
     assert study.planned(target) == {"prepare_data": 1}

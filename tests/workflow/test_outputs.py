@@ -87,12 +87,9 @@ def test_snakemakes_own_report_has_the_captions(built, tmp_path):
 def test_the_report_leads_with_findings_and_links_to_files_that_exist(built):
     figures = built.folder / "figures/quick"
     page = (figures / "report.html").read_text(encoding="utf-8")
-    landmarks = (
-        "This is a small run",
-        "What reproduces",
-        '<h2 id="before-figure_1_0_1',
-        'id="checks"',
-    )
+    parts = "table_4_2", "findings", "figure_transfer", "figure_centres", "limits", "references"
+    landmarks = 'class="abstract"', "This is a small run", *(f'id="{part}"' for part in parts)
+    assert "<math" in page
     assert sorted(map(page.index, landmarks)) == list(map(page.index, landmarks))
     files = set(re.findall(r'href="(\.\./[^"]+)"', page))
     assert "../../results/quick/attacks/toy/rbf/1.parquet" in files
@@ -114,7 +111,13 @@ def test_the_saved_measurements_alone_give_the_same_tables(built, tmp_path, monk
     monkeypatch.setattr(reference, "ProcessPoolExecutor", ThreadPoolExecutor)
     reference.redraw(Path("config"), {}, cores=1, target="claims")
     redrawn = list(Path("figures/reference").iterdir())
-    assert {path.stem for path in redrawn} == {"claims", "table_4_2", "table_5_1", "robust_kernels"}
+    tables = {"claims", "table_4_2", "table_5_1", "robust_kernels", "transfer"}
+    assert {path.stem for path in redrawn} == tables
+    shipped, stored = (
+        advsimple.load_model(folder / "models/toy/certified_centres.safetensors")
+        for folder in (Path("results/reference"), built.folder / "results/quick")
+    )
+    assert shipped.centres.equal(stored.centres)
     assert all(
         path.read_bytes() == Path("figures/quick", path.name).read_bytes() for path in redrawn
     )

@@ -10,7 +10,7 @@ from zoo_checkpoints import needs_zoo, write_checkpoint
 from advsimple.storage.arrays import read_arrays
 from advsimple.storage.frames import read_frame
 
-THESIS = {"preset": "thesis", "threads": 1}
+THESIS = {"preset": "thesis", "threads": 1, "device": "cpu"}
 
 
 def test_clip_attacks_the_users_photo(study, monkeypatch):
@@ -58,16 +58,23 @@ def test_zoo_networks_are_attacked_and_retrained(study):
     reader = """
 from dataclasses import replace
 from pathlib import Path
-from advsimple.data.sources.npz import read_npz
-def read_cifar10(request):
-    return read_npz(replace(request, path=Path("noise.npz")))
+from advsimple.data.sources import cifar10, npz, registry
+cifar10.read_cifar10 = lambda request: npz.read_npz(replace(request, path=Path("noise.npz")))
+registry.SOURCES["cifar10"] = replace(registry.SOURCES["cifar10"], downloaded=False)
+from advsimple.models.published.zoo import import_robustbench
+import_robustbench()
 """
-    (study.folder / "src/advsimple/data/sources/cifar10.py").write_text(reader)
-    with (study.folder / "src/advsimple/data/sources/registry.py").open("a") as sources:
-        sources.write('SOURCES["cifar10"] = DataSource(SOURCES["cifar10"].reader)\n')
     retrained = "results/thesis/retraining/robust_reinitialised.parquet"
-    study.run("table_4_2", retrained)
+    study.run("table_4_2", retrained, prelude=reader)
 
     (row,) = pd.read_csv(study.folder / "figures/thesis/table_4_2.csv").to_dict("records")
     assert (row["model"], row["all_n"], row["thesis_robust"]) == ("robust_nn", 2, 85.16)
     assert set(read_frame(study.folder / retrained)[0]["attack"]) == {"pgd", "strongest"}
+
+
+@needs_zoo
+def test_thesis_stops_before_its_first_download_if_there_is_no_gpu(study):
+    study.config = {"preset": "thesis"}
+    printed = study.run("results/thesis/retraining/robust.parquet", fails=True)
+    assert "This run needs a GPU" in printed
+    assert not list(study.folder.glob("results/*/logs/download*"))

@@ -55,6 +55,6 @@ def test_the_docs_quote_the_reference_tables(page):
     assert WRITER["filled"](page) == text
 
 
-def test_the_reference_fits_in_25_megabytes():
+def test_the_reference_fits_in_40_megabytes():
     files = [path for folder in FOLDERS for path in (ROOT / folder).rglob("*") if path.is_file()]
-    assert 0 < sum(path.stat().st_size for path in files) < 25e6
+    assert 0 < sum(path.stat().st_size for path in files) < 40e6

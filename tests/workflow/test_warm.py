@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -56,3 +57,9 @@ def test_a_fork_reports_its_failure_and_ends_with_its_job(study):
     finally:
         with suppress(ProcessLookupError):
             os.killpg(run.pid, signal.SIGKILL)
+
+
+def test_the_workflow_is_read_where_processes_cannot_fork(study):
+    code = "import os; del os.fork; from snakemake.cli import main; main()"
+    command = [sys.executable, "-c", code, *study.command("--dry-run", "table_4_1")[3:]]
+    subprocess.run(command, cwd=study.folder, check=True)

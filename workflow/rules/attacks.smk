@@ -64,6 +64,28 @@ rule compare_attacks:
         RUN_JOB
 
 
+rule transfer_attacks:
+    input:
+        data="results/{name}/data/{dataset}.safetensors",
+        models=inputs_of("transfer_attacks/{dataset}", "models"),
+        settings=settings_of("transfer_attacks/{dataset}"),
+    output:
+        "results/{name}/transfer/{dataset}.parquet",
+    log:
+        "results/{name}/logs/transfer_attacks/{dataset}.log",
+    conda:
+        TORCH_ENVIRONMENT
+    threads: CONFIG.threads
+    resources:
+        **resources_for("measure", gpu=True),
+    params:
+        job=job("transfer_attacks/{dataset}"),
+    message:
+        "Try each model's attack on the others, on {wildcards.dataset} ({params.job.why})"
+    shell:
+        RUN_JOB
+
+
 rule attack_examples:
     input:
         data="results/{name}/data/{dataset}.safetensors",

@@ -3,6 +3,7 @@ import functools
 import os
 import re
 import shutil
+import subprocess
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
@@ -11,8 +12,9 @@ from advsimple.errors import InputError, unknown
 from advsimple.pipeline.config.execution import Execution
 from advsimple.pipeline.config.files import read_given, refuse_repeated_flags
 from advsimple.pipeline.config.load import load_settings
-from advsimple.pipeline.plan.fork_server import start_server
+from advsimple.pipeline.plan.fork_client import start_server
 from advsimple.pipeline.plan.plan import Plan
+from advsimple.pipeline.plan.preflight import describe_preflight
 
 
 def or_exit(function):
@@ -42,6 +44,8 @@ PLAN = make_plan()
 CONFIG = PLAN.settings.config
 ALL = [str(path) for target in PLAN.targets for path in PLAN.files(target).values()]
 KEYS = f"results/{PLAN.name}/keys.txt"
+# The jobs that the targets need.
+WANTED = {}
 SCRIPT = ROOT / "workflow/scripts/job.py"
 RUN_JOB = "python {params.job.script:q} {params.job.description:q} {log:q}"
 print(f"Preset {CONFIG.preset}, name {PLAN.name}, seeds {list(CONFIG.seeds)}.", file=sys.stderr)
@@ -105,6 +109,7 @@ def settings_of(title):
     def paths(wildcards):
         job = planned(title, wildcards)
         PLAN.check_extras(job)
+        WANTED[job] = None
         forced()  # Before any job is submitted, so that the nodes inherit the answer.
         # Asking for any target updates the whole folder. Snakemake would skip a job whose input
         # is both `ancient` and about to be made, so this is an input only when it is needed.
@@ -158,6 +163,14 @@ def update_job(wildcards, resources):
     return SimpleNamespace(script=SCRIPT, description=write_description(PLAN.describe_update()))
 
 
+def preflight():
+    """Stop before the first download if this machine cannot finish the run."""
+    if check := describe_preflight(WANTED, Execution.gather(CONFIG), workflow.local_exec):
+        command = sys.executable, SCRIPT, write_description(check), ".snakemake/log/preflight.log"
+        if subprocess.run(command).returncode:
+            sys.exit(1)
+
+
 def write_description(description):
     path = Path(descriptions().name, f"{description.title}.json")
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -185,14 +198,14 @@ def descriptions():
 
 
 def resources_for(kind, gpu=False):
-    """Return what a kind of job asks of a cluster. Its memory doubles with each retry."""
+    """Return what a kind of job asks of a cluster. Its memory and time double with each retry."""
     asked = getattr(CONFIG.resources, kind)
     first = asked.mem_mb or round(1000 * (CONFIG.memory_gb + 2))
     # Cluster plugins take either a count or a gres string.
     device = {"gres": CONFIG.gres} if CONFIG.gres else {"gpu": 1}
     return {
         "mem_mb": lambda wildcards, attempt: first * 2 ** (attempt - 1),
-        "runtime": asked.runtime,
+        "runtime": lambda wildcards, attempt: asked.runtime * 2 ** (attempt - 1),
         **(device if gpu and CONFIG.device != "cpu" else {}),
     }
 

@@ -42,6 +42,29 @@ rule measure_margin_study:
         RUN_JOB
 
 
+rule measure_nearest_centres:
+    input:
+        data="results/{name}/data/{dataset}.safetensors",
+        model="results/{name}/models/{dataset}/{model}.safetensors",
+        settings=settings_of("measure_nearest_centres/{dataset}/{model}"),
+    output:
+        "results/{name}/nearest_centres/{dataset}/{model}.parquet",
+        "results/{name}/nearest_centres/{dataset}/{model}.safetensors",
+    log:
+        "results/{name}/logs/measure_nearest_centres/{dataset}/{model}.log",
+    conda:
+        TORCH_ENVIRONMENT
+    threads: CONFIG.threads
+    resources:
+        **resources_for("measure", gpu=True),
+    params:
+        job=job("measure_nearest_centres/{dataset}/{model}"),
+    message:
+        "Classify by the nearest centre of {wildcards.dataset}/{wildcards.model} ({params.job.why})"
+    shell:
+        RUN_JOB
+
+
 # The rest take seconds, and run on the submit host.
 rule measure_theory:
     input:

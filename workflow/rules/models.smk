@@ -9,7 +9,7 @@ rule download_checkpoint:
     conda:
         CPU_ENVIRONMENT
     resources:
-        **resources_for("small"),
+        **resources_for("data"),
     params:
         job=job("download_checkpoint/{file}"),
     message:
@@ -29,7 +29,7 @@ rule download_photo_model:
     conda:
         CPU_ENVIRONMENT
     resources:
-        **resources_for("small"),
+        **resources_for("data"),
     params:
         job=job("download_photo_model"),
     message:

@@ -16,9 +16,11 @@ if __name__ == "__main__":
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
 
-    from advsimple.pipeline.plan.fork_server import hand_over, serve
+    from advsimple.pipeline.plan.fork_client import hand_over
 
     if sys.argv[1:] == ["serve"]:
+        from advsimple.pipeline.plan.fork_server import serve
+
         serve()
     elif (status := hand_over(sys.argv[1:])) is not None:
         sys.exit(status)

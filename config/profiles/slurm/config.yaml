@@ -3,7 +3,7 @@ executor: slurm
 jobs: 50
 # Downloads, figures and tables run on the submit host, on this many cores.
 local-cores: 2
-# Each retry doubles a job's memory.
+# Each retry doubles a job's memory and time.
 retries: 2
 latency-wait: 60
 keep-going: true

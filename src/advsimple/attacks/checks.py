@@ -25,7 +25,7 @@ from advsimple.attacks.outputs import (
 from advsimple.errors import InputError
 from advsimple.models.network import NetworkClassifier
 from advsimple.models.probabilities import LogitRecorder, log_odds
-from advsimple.runtime.block_sizes import is_out_of_memory, suppress_unless_memory
+from advsimple.runtime.memory import is_out_of_memory, suppress_unless_memory
 
 _HALF = (torch.float16, torch.bfloat16)
 # Tried in turn on a model that rejects the batch size that was asked for.

@@ -29,8 +29,9 @@ from advsimple.kernels.base import tiles
 from advsimple.models.base import Storable
 from advsimple.models.scikit.black_box import BlackBox
 from advsimple.models.scikit.convert import from_sklearn, is_estimator
-from advsimple.runtime.block_sizes import shrinking, sizes_on
+from advsimple.runtime.block_sizes import sizes_on
 from advsimple.runtime.devices import full_precision, seeded
+from advsimple.runtime.memory import shrinking
 from advsimple.runtime.speed import keep_freed_memory
 
 STEPS, PLAIN_STEPS = 100, 20
@@ -140,7 +141,7 @@ class _Run:
                 device = device_of(model, images.device)
                 work = partial(self._attack, model, images, y, threat, bar, done)
                 with full_precision(device), seeded(self.seed + done, device):
-                    result = shrinking(device, work)
+                    result = shrinking(work)
                 result.original = images if kept < _KEPT_BYTES else images[:0].clone()
                 done, kept = done + len(images), kept + images.nbytes
                 results.append(result)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from advsimple.runtime.block_sizes import suppress_unless_memory
+from advsimple.runtime.memory import suppress_unless_memory
 
 # An estimate costs a query for each pixel. Beyond this many, neighbours move together.
 MOST_QUERIES = 1024

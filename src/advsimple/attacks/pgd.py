@@ -8,6 +8,8 @@ from advsimple.attacks.threat import Threat
 from advsimple.attacks.victim import Victim
 from advsimple.models.protocols import HasLinearForm
 
+THESIS_STEPS = 20
+
 
 def pgd(ledger: Ledger, budget: Budget) -> None:
     rows = ledger.unbroken()
@@ -21,6 +23,11 @@ def pgd(ledger: Ledger, budget: Budget) -> None:
         if len(still) and not isinstance(ledger.victim.model, HasLinearForm):
             *_, scale = ledger.victim.descent(ledger.x[still], ledger.y[still], "cross_entropy")
             ledger.stalled[still] |= scale == 0
+
+
+def thesis_examples(victim: Victim, threat: Threat, x: Tensor, y: Tensor, eps: float) -> Tensor:
+    """Attack as in Table 4.2. Only the last iterate counts, even if an earlier one was an error."""
+    return plain_pgd(victim, threat, x, y, eps, THESIS_STEPS, eps / 10)
 
 
 def plain_pgd(

@@ -22,7 +22,10 @@ from advsimple.models.protocols import (
     HasSurrogate,
     HasSurrogateScores,
 )
-from advsimple.runtime.block_sizes import sizes_on, suppress_unless_memory
+from advsimple.runtime.block_sizes import fitting_batch, sizes_on
+from advsimple.runtime.costs import activation_bytes
+from advsimple.runtime.devices import require_float64
+from advsimple.runtime.memory import suppress_unless_memory
 
 # Below this, a float32 gradient has lost most of its entries to underflow.
 _UNDERFLOW = 1e-30
@@ -65,14 +68,13 @@ def is_analytic(model: Any) -> bool:
 
 
 def device_of(model: Any, default: torch.device) -> torch.device:
-    if not isinstance(model, nn.Module):
-        return default
-    tensors = itertools.chain(model.parameters(), model.buffers())
-    return next((tensor.device for tensor in tensors), default)
+    is_module = isinstance(model, nn.Module)
+    tensors = itertools.chain(model.parameters(), model.buffers()) if is_module else ()
+    return require_float64(next((tensor.device for tensor in tensors), default))
 
 
 def default_batch(device: torch.device, shape: torch.Size, light: bool) -> int:
-    """Return how many examples a model gets at once. A `light` one keeps no activations."""
+    """Return the most examples that a model gets at once. A `light` one keeps no activations."""
     pixels = max(1, math.prod(shape))
     sizes = sizes_on(device, pixels)
     if not light:
@@ -125,6 +127,7 @@ class Victim:
         self.model: Any = model
         self.shape, self.analytic = shape, is_analytic(model)
         self.batch = batch or default_batch(device_of(model, _CPU), shape, self.analytic)
+        self._is_fitted = self.analytic or differentiate is None
         self.passes, self._on_pass = 0, on_pass
         self.black_box, self._differentiate = differentiate is None, differentiate
         # What a gradient costs, in passes.
@@ -204,12 +207,20 @@ class Victim:
             wrong[wrong.clone()] = margin_of(exact, y[wrong]) <= 0
         return wrong
 
+    def fit_batch(self, points: Tensor) -> None:
+        """Measure, once, the memory that a gradient takes, and lower `batch` to what fits."""
+        if len(points) and not self._is_fitted:
+            needed = activation_bytes(self.model, points[:1].view(1, *self.shape))
+            self.batch = min(self.batch, fitting_batch(points.device, needed))
+            self._is_fitted = True
+
     def descent(self, points: Tensor, y: Tensor, goal: str, rival: Tensor | None = None) -> Slope:
         """Return the margin, the goal's value, its steepest descent, and that vector's scale.
 
         The descent's largest entry is 1, and the scale is in float64, so nothing underflows.
         With `rival`, the goal is the lead over those classes alone.
         """
+        self.fit_batch(points)
         if len(points) <= self.batch:
             return self._descent(points, y, goal, rival)
         batches = torch.arange(len(points), device=points.device).split(self.batch)

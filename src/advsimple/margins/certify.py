@@ -26,7 +26,8 @@ from advsimple.margins.screening import rough_radii
 from advsimple.models.multiclass import Multiclass
 from advsimple.models.scikit.convert import from_sklearn, is_estimator
 from advsimple.models.scikit.preprocessed import Preprocessed
-from advsimple.runtime.block_sizes import shrinking, sizes_for, sizes_on
+from advsimple.runtime.block_sizes import sizes_for, sizes_on
+from advsimple.runtime.memory import shrinking
 from advsimple.runtime.progress import Progress
 
 # Cheapest first, since a certificate may skip work that cannot improve on the earlier ones.
@@ -123,7 +124,7 @@ def certificates(
             return {"pairwise": _several(ClassBoundaries(model, changes), points.to(device), eps)}
         return _binary(binary_boundary(model, changes, weight_norm), points, eps)
 
-    return shrinking(device, prove)
+    return shrinking(prove)
 
 
 def _binary(boundary: Boundary, images: Tensor, eps: float) -> dict[str, Tensor]:

@@ -35,6 +35,9 @@ class Prototypes(Method, Descent):
         0.1, "The share of training over which the radius grows"
     )
     box: bool = setting(True, "Whether that certificate uses the pixel box")
+    bits: Maybe[Annotated[Count, Field(le=24)]] = setting(
+        None, "Round the trained centres' coordinates to so many bits; with 8 they pack into bytes"
+    )
     steps: Count = 3
 
     def unused_keys(self) -> dict[str, str]:

@@ -98,6 +98,13 @@ class RetrainingRow(NetworkDescent):
     moving_statistics: bool
     evaluations: Count
     curve_size: Count
+    test_size: int | None
     strongest_size: int | None
     attack_steps: Count
     restarts: Count
+
+    def rate_factor(self, done: float) -> float:
+        # On natural features the optimum is a kink at zero, around which the weights stray as far
+        # as the rate allows. So the rate must end far lower than a straight fall takes it.
+        power = 3 if self.last_layer_only and self.optimizer == "muon" else 1
+        return super().rate_factor(done) ** power

@@ -33,3 +33,9 @@ def accuracy(name: str, outcomes: Sequence[pd.Series]) -> dict[str, float]:
 def trivial_accuracy(labels: pd.Series) -> float:
     """Return the accuracy of the constant classifier that is best on these very labels."""
     return 100 * float(labels.value_counts(normalize=True).max())
+
+
+def accuracy_beyond(images: pd.DataFrame, column: str, radii: np.ndarray) -> np.ndarray:
+    """Return the percentage of images that are correct, with `column` above each radius."""
+    distances = np.sort(images[column].where(images["correct"], 0).to_numpy())
+    return 100 * (1 - distances.searchsorted(radii, side="right") / len(distances))

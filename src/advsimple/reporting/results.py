@@ -1,7 +1,7 @@
 """Each model's per-image measurements, gathered from its seeds and shards."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ class Result:
     model: str
     label: str
     group: Evidence
-    # One frame for each seed, in the order of the test set.
+    # One frame for each seed, indexed by the place in the test set.
     runs: list[pd.DataFrame]
     eps: float
     # How the first seed's training went.
@@ -32,6 +32,16 @@ class Result:
     norm: str = "l2"
     # The attacks' doubts about the model as a whole.
     warnings: Sequence[str] = ()
+    # For a stand-in, the natural and robust accuracy of the thesis's own network.
+    printed: tuple[float, float] | None = None
+
+    def sample(self, measured: str | None = None) -> pd.Index:
+        """Return the images that have this column set, or all."""
+        run = self.runs[0]
+        return run.index[run[measured]] if measured else run.index
+
+    def on(self, sample: pd.Index) -> "Result":
+        return replace(self, runs=[run.loc[sample] for run in self.runs])
 
 
 def read_results(view: ModelsView, attacks: Attacks, every_radius: bool = False) -> list[Result]:
@@ -51,9 +61,7 @@ def read_results(view: ModelsView, attacks: Attacks, every_radius: bool = False)
 def _read_radius(row: ModelRow, seeds: list[list[Path]]) -> Result:
     files = [[read_frame(path) for path in shards] for shards in seeds]
     runs = [
-        pd.concat(frame for frame, _ in shards if len(frame)).sort_values(
-            "index", ignore_index=True
-        )
+        pd.concat(frame for frame, _ in shards if len(frame)).set_index("index").sort_index()
         for shards in files
     ]
     first, *others = (header for shards in files for _, header in shards)
@@ -80,16 +88,23 @@ def by_dataset(results: Iterable[Result]) -> list[list[Result]]:
     return list(groups.values())
 
 
+def on_common_images(group: Sequence[Result], measured: str | None = None) -> list[Result]:
+    """Keep the smallest of the models' samples, which each larger one holds."""
+    smallest = min((result.sample(measured) for result in group), key=len)
+    return [result.on(smallest) for result in group]
+
+
 def describe_data(results: Iterable[Result], counted: str = "attacked") -> str:
     """Name each data set with its radius and its sample sizes."""
     parts = []
     for group in by_dataset(results):
         trained = [r.report["training_images"] for r in group if "training_images" in r.report]
-        tested = [int(r.runs[0][counted].sum()) for r in group]
+        whole, tested = ([len(r.sample(flag)) for r in group] for flag in (None, counted))
+        attacked = "all" if tested == whole else _span(tested)
         training = f"{_span(trained)} training images, " if trained else ""
         parts.append(
             f"{group[0].dataset_label}: {threat_name(group[0].norm, group[0].eps)}, {training}"
-            f"{_span(tested)} test images under the strongest attack."
+            f"{_span(whole)} test images, {attacked} of them under the strongest attack."
         )
     return " ".join(parts)
 

@@ -2,12 +2,17 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from advsimple.methods.training import RetrainingRow
 from advsimple.pipeline.config.views import RetrainingView
+from advsimple.reporting.tables.table import read_csv
 from advsimple.storage.frames import read_frame
+
+# What tells the thesis's rows apart.
+KEYS = ("base", "last_layer_only", "reinitialised")
 
 
 @dataclass(frozen=True)
@@ -21,21 +26,32 @@ class Retrained:
     losses: list[float]
     # About the strongest attack, on any seed.
     doubts: list[str]
+    # The best constant's accuracy on the curve's test images.
+    trivial: float
+    stand_in: bool
+    # The thesis's row, whose cells are NaN where it left them empty.
+    thesis: dict[str, Any]
 
     @property
     def statistics(self) -> str:
         return "moving" if self.options.moving_statistics else "frozen"
 
 
-def read_retraining(view: RetrainingView, histories: dict[str, list[Path]]) -> list[Retrained]:
-    rows = []
+def read_retraining(
+    view: RetrainingView, histories: dict[str, list[Path]], thesis: Path
+) -> list[Retrained]:
+    rows, printed = [], {tuple(row[key] for key in KEYS): row for row in read_csv(thesis)}
     for name, options in view.rows.items():
         runs, headers = zip(*map(read_frame, histories[name]), strict=True)
         classes, size, losses = (
             headers[0][key] for key in ("classes", "training_images", "losses")
         )
         doubts = dict.fromkeys(doubt for header in headers for doubt in header.get("doubts", ()))
-        rows.append(Retrained(options, classes, size, list(runs), losses, list(doubts)))
+        trivial = headers[0].get("trivial", 100 / classes)
+        beside = options.base in view.stand_ins, printed[tuple(getattr(options, k) for k in KEYS)]
+        rows.append(
+            Retrained(options, classes, size, list(runs), losses, list(doubts), trivial, *beside)
+        )
     return rows
 
 
@@ -49,5 +65,5 @@ def describe_retraining(rows: list[Retrained], dataset_label: str) -> str:
     seeds = f" Means over {len(row.runs)} seeds." if len(row.runs) > 1 else ""
     return (
         f"{dataset_label}, {row.classes} classes, {threat}, {row.training_images:,} training "
-        f"images; evaluated on {probes:,} test images.{seeds}"
+        f"images; evaluated during training on {probes:,} test images.{seeds}"
     )

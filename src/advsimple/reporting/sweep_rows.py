@@ -33,6 +33,7 @@ def sweep_rows(view: SweepView, points: Points) -> tuple[list[dict[str, Any]], s
                 warnings=list(dict.fromkeys(text for each in facts for text in each["warnings"])),
             )
             row = {key: value for key, value in accuracy_row(result).items() if key[:4] != "all_"}
+            del row["median_distance"]
             # A swept key keeps its name, though a column such as `C` or `eps` may have it too.
             row |= _distances(runs) | {"radius": result.eps} | values
             rows.append(row | {"marked": values == group.marked})

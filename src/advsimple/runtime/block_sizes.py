@@ -1,33 +1,26 @@
 """How much work a device takes at once, and how often its loops wait for it."""
 
 import functools
-import gc
-import logging
 import math
-import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 from torch import Tensor
 
-Result = TypeVar("Result")
-# An attack holds a few dozen temporaries, some in float64.
+from advsimple.runtime.memory import halvings
+
+# An attack's temporaries take about 100 bytes for each pixel, and may fill half of a GPU's memory.
 _BYTES_PER_ELEMENT = 256
 _MOST_ELEMENTS, _FEWEST_ELEMENTS = 2**27, 2**14
-# A network's activations take the room of at least this many temporaries.
-_ACTIVATIONS = 32
-# A CPU's sizes reach one example a block after this many halvings.
-_MOST_CPU_HALVINGS = 7
-# torch's CPU allocator and the libraries beneath it raise plain RuntimeErrors.
-_NO_MEMORY = re.compile(r"out of memory|allocate memory|alloc_failed|bad_alloc", re.IGNORECASE)
+# A GPU is kept busy by a network's batch that is this many times smaller than a block.
+_BATCHES_PER_BLOCK = 32
+# A network's activations may take this share of a GPU's memory, or this much of the host's.
+_ACTIVATION_SHARE, _CPU_ACTIVATION_BYTES = 1 / 3, 2 * 10**9
 
 
 @dataclass(frozen=True)
 class BlockSizes:
-    # Images that are attacked together, and that go through a network at once.
+    # Images that are attacked together, and the most that go through a network at once.
     block: int
     batch: int
     # A tile of kernel values.
@@ -41,8 +34,6 @@ class BlockSizes:
 
 # Blocks of this size stay in the processor's cache, and a CPU reads its results for free.
 CPU = BlockSizes(block=250, batch=100, rows=512, columns=2048, elements=2**21, check_interval=1)
-# A GPU keeps its halvings. A CPU's last only for the work that needed them.
-_halvings = _cpu_halvings = 0
 
 
 def sizes_for(points: Tensor) -> BlockSizes:
@@ -52,10 +43,26 @@ def sizes_for(points: Tensor) -> BlockSizes:
 
 def sizes_on(device: torch.device, pixels: int) -> BlockSizes:
     if not _is_gpu(device):
-        return _cpu_sizes(pixels, _cpu_halvings)
-    elements = _elements(device)
+        return _cpu_sizes(pixels, halvings())
+    elements = min(_first_usable_bytes(device) // _BYTES_PER_ELEMENT, _MOST_ELEMENTS)
+    elements = max(elements >> halvings(), _FEWEST_ELEMENTS)
     block, side = max(1, elements // max(pixels, 1024)), math.isqrt(elements)
-    return BlockSizes(block, max(1, block // _ACTIVATIONS), side, side, elements, check_interval=10)
+    batch = max(1, block // _BATCHES_PER_BLOCK)
+    return BlockSizes(block, batch, side, side, elements, check_interval=10)
+
+
+def fitting_batch(device: torch.device, example_bytes: int) -> int:
+    """Return how many examples' activations fit on the device."""
+    room = usable_bytes(device) * _ACTIVATION_SHARE if _is_gpu(device) else _CPU_ACTIVATION_BYTES
+    return max(1, int(room / max(example_bytes, 1)) >> halvings())
+
+
+def usable_bytes(device: torch.device) -> int:
+    """Return how much more this process can allocate on a GPU, within its share of the card."""
+    cuda = torch.cuda
+    (free, total), held = cuda.mem_get_info(device), cuda.memory_allocated(device)
+    share = int(total * cuda.get_per_process_memory_fraction(device.index))
+    return max(0, min(free + cuda.memory_reserved(device), share) - held)
 
 
 @functools.lru_cache(maxsize=64)
@@ -66,55 +73,11 @@ def _cpu_sizes(pixels: int, halvings: int) -> BlockSizes:
     return BlockSizes(block, batch, rows, columns, CPU.elements >> halvings, CPU.check_interval)
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    if isinstance(error, torch.OutOfMemoryError | MemoryError):
-        return True
-    return isinstance(error, RuntimeError) and bool(_NO_MEMORY.search(str(error)))
-
-
-@contextmanager
-def suppress_unless_memory() -> Iterator[None]:
-    """Ignore an error in a trial of a model, unless memory ran out, which says nothing of it."""
-    try:
-        yield
-    except Exception as error:
-        if is_out_of_memory(error):
-            raise
-
-
-def shrinking(device: torch.device, work: Callable[[], Result]) -> Result:
-    """Run `work`, and again with halved sizes whenever memory runs out."""
-    global _halvings, _cpu_halvings
-    before, gpu = _cpu_halvings, _is_gpu(device)
-    try:
-        while True:
-            try:
-                return work()
-            except (RuntimeError, MemoryError) as error:
-                spent = _cpu_halvings >= _MOST_CPU_HALVINGS
-                if not is_out_of_memory(error) or (
-                    _elements(device) <= _FEWEST_ELEMENTS if gpu else spent
-                ):
-                    raise
-            # Only outside the handler is the failed attempt's memory free.
-            _halvings, _cpu_halvings = _halvings + gpu, _cpu_halvings + (not gpu)
-            gc.collect()
-            torch.cuda.empty_cache()
-            logging.getLogger("advsimple").info("Out of memory: going on with smaller blocks")
-    finally:
-        _cpu_halvings = before
-
-
 def _is_gpu(device: torch.device) -> bool:
     return device.type == "cuda"
 
 
-def _elements(device: torch.device) -> int:
-    free = _first_free_bytes(device)
-    return max(min(free // _BYTES_PER_ELEMENT, _MOST_ELEMENTS) >> _halvings, _FEWEST_ELEMENTS)
-
-
 @functools.cache
-def _first_free_bytes(device: torch.device) -> int:
+def _first_usable_bytes(device: torch.device) -> int:
     # Later, our own temporaries would count as taken.
-    return torch.cuda.mem_get_info(device)[0]
+    return usable_bytes(device)

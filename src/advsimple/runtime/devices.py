@@ -24,10 +24,18 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
         device = torch.device(name)
     except (RuntimeError, TypeError) as error:
         raise InputError(f"device must be auto, cpu, cuda or cuda:N, not {name!r}") from error
-    if device.type == "cuda":
+    if require_float64(device).type == "cuda":
         fault = _gpu_fault(device) if has_gpu() else "torch finds no CUDA GPU."
         if fault:
             raise InputError(f"device is {name}, but {fault} Use device=cpu to go on without it.")
+    return device
+
+
+def require_float64(device: torch.device) -> torch.device:
+    if device.type == "mps":
+        raise InputError(
+            "Apple's mps device has no float64, in which results are checked. Use the CPU."
+        )
     return device
 
 

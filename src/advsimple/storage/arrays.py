@@ -18,6 +18,9 @@ from advsimple.storage.header import (
     require_file,
 )
 
+# A packed array is stored as bytes, which index its distinct values under this longer name.
+_VALUES = "{}.distinct_values"
+
 
 def checksum(arrays: Mapping[str, np.ndarray]) -> str:
     digest = hashlib.sha256()
@@ -58,4 +61,16 @@ def read_arrays(path: str | Path) -> tuple[dict[str, np.ndarray], Header]:
         arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     if checksum(arrays) != header.get("checksum"):
         raise damaged(path, "its checksum does not match")
+    for name in [name for name in arrays if _VALUES.format(name) in arrays]:
+        arrays[name] = arrays.pop(_VALUES.format(name))[arrays[name]]
     return arrays, header
+
+
+def packed(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Turn large arrays of few distinct values into bytes. `read_arrays` gives them back whole."""
+    result = dict(arrays)
+    for name, array in arrays.items():
+        values, places = np.unique(array, return_inverse=True)
+        if len(values) <= 256 < array.size and array.itemsize > 1:
+            result[name], result[_VALUES.format(name)] = places.astype(np.uint8), values
+    return result

@@ -20,7 +20,7 @@ def encode_header(header: Header) -> str:
         name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules
     }
     versions["python"] = platform.python_version()
-    stamped = {**header, "format_version": FORMAT_VERSION, "versions": versions}
+    stamped = {"versions": versions, **header, "format_version": FORMAT_VERSION}
     return json.dumps(stamped, sort_keys=True)
 
 

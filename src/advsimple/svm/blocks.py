@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from advsimple.runtime.speed import large_empty
+from advsimple.kernels.base import tiles
 from advsimple.svm.gram import Gram
 
 # Beside the free coefficients, a round takes a twentieth of all, within these limits.
 _FEWEST_CANDIDATES, _MOST_CANDIDATES = 512, 1024
+_BAND = 64
 
 
 class WorkingSet:
@@ -24,7 +25,7 @@ class WorkingSet:
         self.candidates = min(max(count // 20, _FEWEST_CANDIDATES), _MOST_CANDIDATES, count)
         affordable = math.isqrt(gram.block_bytes // gram.points.element_size())
         side = min(max(affordable, 2 * self.candidates), count)
-        self.matrix = large_empty((side, side), torch.empty(0, dtype=gram.points.dtype))
+        self.matrix = np.empty((side, side), f"f{gram.points.element_size()}")
         self.members = np.empty(0, dtype=np.int64)
         self._joined, self._round = np.zeros(count, dtype=np.int64), 0
 
@@ -59,8 +60,7 @@ class WorkingSet:
 
     def among(self, places: np.ndarray) -> Tensor:
         """Return the Gram matrix of the members at these places, on the data's device."""
-        index = torch.from_numpy(places)
-        return self.matrix[index[:, None], index].to(self._gram.points.device)
+        return torch.from_numpy(self.matrix[np.ix_(places, places)]).to(self._gram.points.device)
 
     def _become(self, wanted: np.ndarray) -> None:
         newcomers = np.setdiff1d(wanted, self.members)
@@ -71,8 +71,11 @@ class WorkingSet:
         self._round += 1
         self.members[places], self._joined[newcomers] = newcomers, self._round
         if len(newcomers):
-            values = self._gram.block(newcomers, self.members).cpu()
-            self.matrix[places, :size], self.matrix[:size, places] = values, values.T
+            values = self._gram.block(newcomers, self.members).cpu().numpy()
+            self.matrix[places, :size] = values
+            # A band at a time, which stays in the processor's cache.
+            for band in tiles(0, size, _BAND):
+                self.matrix[band, places] = values[:, band].T
 
 
 def _largest(values: np.ndarray, count: int) -> np.ndarray:

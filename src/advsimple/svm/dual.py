@@ -81,7 +81,7 @@ class DualSolver:
                     self._widen()
                 stuck = False
                 continue
-            if block.matrix.dtype != self.gram.points.dtype:
+            if block.matrix.itemsize != self.gram.points.element_size():
                 block = WorkingSet(self.gram, len(self._y))
             if self._beta.any():
                 block.choose(rising, falling, self._bias())
@@ -163,7 +163,7 @@ class DualSolver:
         state = self._beta[rows], residual[rows], (self._lower[rows], self._upper[rows])
         # Rounding can make a block unbounded, and `_move` refuses what is not finite.
         with np.errstate(over="ignore", invalid="ignore"):
-            found, steps = improve_block(block.matrix.numpy(), *state, goal, _most_steps(block))
+            found, steps = improve_block(block.matrix, *state, goal, _most_steps(block))
         if not self._beta.any() and np.count_nonzero(found) > _DENSE_SHARE * len(rows):
             self.gram.expect_most_rows()
         return not self._move(rows, found), steps

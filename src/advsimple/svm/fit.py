@@ -16,11 +16,14 @@ from advsimple.kernels.base import Basis, Kernel
 from advsimple.kernels.polynomial import Linear
 from advsimple.kernels.radial import RBF, Laplace
 from advsimple.models.multiclass import OneVsRest
+from advsimple.runtime.block_sizes import usable_bytes
 from advsimple.runtime.devices import full_precision, pick_device
+from advsimple.runtime.memory import halvings, shrinking
 from advsimple.runtime.speed import keep_freed_memory
 from advsimple.svm.dual import DualSolver
-from advsimple.svm.gram import ROW_BLOCK, CachedGram, Gram, LinearGram
+from advsimple.svm.gram import CachedGram, Gram, LinearGram
 from advsimple.svm.machines import SVM, binary_problems, classifier, correct, summary
+from advsimple.svm.row_sums import ROW_BLOCK
 from advsimple.svm.selection import scaled_grid, select_by_refitting
 from advsimple.svm.solution import Solution
 from advsimple.svm.thunder import solve_with_thundersvm
@@ -28,6 +31,8 @@ from advsimple.svm.thunder import solve_with_thundersvm
 TOLERANCE, MAX_ROUNDS, MEMORY_GB = 1e-3, 20_000, 8.0
 # What Python, torch and the small work arrays take, at most, of the memory limit.
 _OVERHEAD_GB = 1.0
+# Of a GPU's free memory, the rest is left for Newton steps and for sums in float64.
+_GPU_SHARE = 0.75
 _CHECKED_POINTS, _FEWEST_CACHED_ROWS = 128, 1024
 log = logging.getLogger("advsimple")
 
@@ -124,17 +129,18 @@ def solve_svms(
         beta = solve_with_thundersvm(moved, signs, kernel, C, tolerance, spare_bytes)
         return DualSolver(make_gram(kernel, moved, memory_gb), signs, tolerance, 0).assess(beta, C)
 
-    rising = sorted(map(float, set(Cs)))
-    with full_precision(moved.device):
+    def solve() -> tuple[dict[float, list[Solution]], dict[str, Any]]:
+        rising = sorted(map(float, set(Cs)))
         if solver == "thundersvm":
-            facts: dict[str, Any] = {"solver": solver}
             solved = {C: [by_thundersvm(signs, C) for signs in problems] for C in rising}
-        else:
-            gram = make_gram(kernel, moved, memory_gb)
-            duals = [DualSolver(gram, signs, tolerance, max_rounds, weights) for signs in problems]
-            solved = {C: [dual.solve(C) for dual in duals] for C in rising}
-            facts = {"kernel_rows": gram.rows_computed}
-            del gram, duals
+            return solved, {"solver": solver}
+        gram = make_gram(kernel, moved, memory_gb)
+        duals = [DualSolver(gram, signs, tolerance, max_rounds, weights) for signs in problems]
+        solved = {C: [dual.solve(C) for dual in duals] for C in rising}
+        return solved, {"kernel_rows": gram.rows_computed}
+
+    with full_precision(moved.device):
+        solved, facts = shrinking(solve)
     return [solved[float(C)] for C in Cs], facts
 
 
@@ -207,22 +213,28 @@ def make_gram(kernel: Kernel, points: Tensor, memory_gb: float) -> Gram:
 
 def _cached_rows(points: Tensor, memory_gb: float) -> int:
     count, row_bytes = len(points), len(points) * points.element_size()
-    if points.is_cuda:
-        free = torch.cuda.mem_get_info(points.device)[0] + points.nbytes
-        # Other jobs may share the GPU.
-        memory_gb = min(memory_gb, 0.75 * free / 1e9)
+    fewest, working = min(_FEWEST_CACHED_ROWS, count), min(ROW_BLOCK, count)
     # The data count twice: the caller often holds another copy, or the pixels that they came from.
     fixed = 2 * points.nbytes + min(_OVERHEAD_GB, memory_gb / 4) * 1e9
-    rows = int((memory_gb * 1e9 - fixed) / row_bytes) - min(ROW_BLOCK, count)
-    if rows < min(_FEWEST_CACHED_ROWS, count):
-        needed = 2 * points.nbytes + min(ROW_BLOCK + _FEWEST_CACHED_ROWS, 2 * count) * row_bytes
+    rows = int((memory_gb * 1e9 - fixed) / row_bytes) - working
+    needed = 2 * points.nbytes + (fewest + working) * row_bytes
+    if rows < fewest:
         raise InputError(
             f"memory_gb is {memory_gb:g}, but {count} examples of {points.shape[1]} values need "
             f"{min(needed / 0.75e9, needed / 1e9 + _OVERHEAD_GB) * 1.01:.3g}. "
             "Raise it, or train on fewer examples."
         )
+    if points.is_cuda:
+        free = usable_bytes(points.device)
+        if needed - points.nbytes > free:
+            raise InputError(
+                f"{count} examples of {points.shape[1]} values need {needed / 1e9:.3g} GB, but "
+                f"this job can use {(free + points.nbytes) / 1e9:.3g} of the GPU's. Let fewer jobs "
+                "share it, use the device cpu, or train on fewer examples."
+            )
+        rows = min(rows, int(_GPU_SHARE * free / row_bytes) - working)
     # Where there is room, the centred copy of the data does not count as that other copy.
-    return max(rows - points.shape[1], min(_FEWEST_CACHED_ROWS, count))
+    return max((rows - points.shape[1]) >> halvings(), fewest)
 
 
 def _check_kernel(kernel: Kernel, points: Tensor) -> None:

@@ -11,24 +11,16 @@ from advsimple.kernels.base import TILE_COLUMNS, Columns, Kernel, tiles
 from advsimple.kernels.radial import RBF, Laplace
 from advsimple.runtime.speed import byte_products, has_fast_bytes, large_empty, row_products
 from advsimple.svm.byte_kernel import BYTE_KERNELS, ByteKernel, as_bytes
+from advsimple.svm.row_sums import COLUMN_BLOCK, ROW_BLOCK, sum_rows
+from advsimple.svm.triangle import Triangle
 
-# Rows are computed this many at a time, which is enough for a matrix product to run at its peak.
-ROW_BLOCK = 512
-# On a CPU, a tile this wide is finished while it is still in the processor's cache.
-COLUMN_BLOCK = 2048
 _FEWEST_ROWS = 96
 # The working set's matrix gets an eighth of the memory, up to this size. Each step of SMO reads
 # two of its rows, so beyond that more rounds are cheaper.
 _MOST_BLOCK_BYTES = 2**28
-_BAGS = 8
+# A triangle is worth computing if this share of it fits in memory.
+_TRIANGLE_SHARE = 0.8
 _CHEAP_PIXELS = 1000
-
-
-def _sum_rows(matrix: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
-    """Return weights @ matrix[rows] in float64, without copying the rows."""
-    starts = torch.arange(0, len(rows), -(-len(rows) // _BAGS), device=rows.device)
-    sums = F.embedding_bag(rows, matrix, starts, mode="sum", per_sample_weights=weights.to(matrix))
-    return sums.double().sum(0)
 
 
 def _on_device(like: Tensor, *indices: np.ndarray) -> tuple[Tensor, ...]:
@@ -47,8 +39,9 @@ def _kernel_values(
     if pixels is not None:
         return ByteKernel(kernel, pixels).values
     if kernel.is_exactly(RBF, Laplace):
-        # Distances stay the same, and round less.
-        points = points - points.mean(0)
+        # Distances stay the same without constant features, and round less from the mean.
+        varies = (points.amin(0) < points.amax(0)).nonzero()[:, 0]
+        points = points.index_select(1, varies).sub_(points.mean(0)[varies])
     basis = kernel.basis(points)
     return lambda rows, columns: basis.values(points[rows], columns)
 
@@ -107,9 +100,9 @@ class LinearGram:
         products = byte_products(self._pixels[i], self._pixels[j]).double()
         return products.sub_(self._own[j]).sub_(self._own[i, None]).float().div_(255**2)
 
-    def row_sum(self, index: Tensor, weights: Tensor) -> Tensor:
-        direction = _sum_rows(self.points, index, weights).to(self.points)
-        return F.linear(direction[None], self.points)[0].double()
+    def row_sum(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        direction = sum_rows(self.points, rows, weights).to(self.points)
+        return F.linear(direction[None], self.points)[0].double().cpu().numpy()
 
     def exact_sums(self, rows: Tensor, index: Tensor, weights: Tensor) -> Tensor:
         """Return `row_sum` at `rows` as the fitted model computes it: uncentred, in float64."""
@@ -137,7 +130,7 @@ class CachedGram:
     def widen(self) -> None:
         """Go on in float64, in the same memory."""
         if self.points.dtype != torch.float64:
-            del self._cache, self._values
+            del self._cache, self._values, self._triangle
             # The points and their centred copy take as much as d rows each.
             capacity = (self._capacity - ROW_BLOCK - 3 * self.points.shape[1]) // 2
             self._start(self.points.double(), max(capacity, _FEWEST_ROWS))
@@ -145,6 +138,7 @@ class CachedGram:
     def spare_bytes(self) -> int:
         """Return the memory that the solver may borrow. On a CPU, empty rows take none."""
         held = int((self._row_in >= 0).sum()) if self.points.is_cpu else len(self._cache)
+        held += self._triangle.values_computed // len(self.points) if self._triangle else 0
         return (self._capacity + ROW_BLOCK - held) * self._cache[0].nbytes
 
     def _start(self, points: Tensor, capacity: int) -> None:
@@ -163,6 +157,7 @@ class CachedGram:
         self._row_in = np.full(len(self._cache), -1)
         self._last_used = np.zeros(len(self._cache), dtype=np.int64)
         self._clock = 0
+        self._triangle: Triangle | None = None
 
     def block(self, rows: np.ndarray, columns: np.ndarray) -> Tensor:
         """Return the matrix's entries in these rows and columns."""
@@ -173,15 +168,15 @@ class CachedGram:
         i, j = _on_device(self.points, slots, columns)
         return self._cache[i[:, None], j].add_(self._level)
 
-    def row_sum(self, index: Tensor, weights: Tensor) -> Tensor:
-        total = (self._level * weights.sum()).repeat(len(self.points))
-        rows = index.cpu().numpy()
+    def row_sum(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        if self._triangle:
+            return self._triangle.row_sum(rows, weights).numpy() + self._level * weights.sum()
+        total = self.points.new_zeros(len(self.points), dtype=torch.float64)
         # Cached rows go first, before the others can evict them.
         order = np.argsort(self._slot_of[rows] < 0, kind="stable")
         for part in tiles(0, len(rows), len(self._cache)):
-            slots, chosen = self._fetch(rows[order[part]]), weights[order[part]]
-            total += _sum_rows(self._cache, slots, chosen)
-        return total
+            total += sum_rows(self._cache, self._fetch(rows[order[part]]), weights[order[part]])
+        return total.cpu().numpy() + self._level * weights.sum()
 
     def exact_sums(self, rows: Tensor, index: Tensor, weights: Tensor) -> Tensor:
         """Return `row_sum` at `rows`, from kernel values in float64."""
@@ -197,19 +192,18 @@ class CachedGram:
         return support_vectors * (self.points.shape[1] + 50)
 
     def expect_most_rows(self) -> None:
-        """If the whole matrix fits, compute half of it now and mirror that."""
+        """Use the cache's memory for a triangle, unless whole rows cost less than reading that."""
         count = len(self.points)
-        if len(self._cache) < count or self.rows_computed:
-            return
-        for rows in tiles(0, count, ROW_BLOCK):
-            for columns in tiles(rows.start, count, self._width):
-                values = self._values(rows, columns).sub_(self._level)
-                self._cache[columns, rows] = values.T
-                self._cache[rows, columns] = values
-                self.rows_computed += values.numel() / count
-        self._slot_of, self._row_in = np.arange(count), np.arange(count)
+        fits = self._cache.numel() >= _TRIANGLE_SHARE * count**2 / 2
+        if self.points.is_cpu and fits and not (self._is_cheap or self.rows_computed):
+            self._triangle = Triangle(self._levelled, count, self._cache.view(-1))
+            self.rows_computed += self._triangle.values_computed / count
 
-    def _fetch(self, rows: np.ndarray) -> Tensor:
+    def _levelled(self, rows: Columns, columns: Columns) -> Tensor:
+        return self._values(rows, columns).sub_(self._level)
+
+    def _fetch(self, rows: np.ndarray) -> np.ndarray:
+        """Return the rows' places in the cache, after computing those that it lacks."""
         self._clock += 1
         cached = self._slot_of[rows] >= 0
         self._last_used[self._slot_of[rows[cached]]] = self._clock
@@ -220,9 +214,9 @@ class CachedGram:
             self._slot_of[evicted[evicted >= 0]] = -1
             self._slot_of[missing], self._row_in[slots] = slots, missing
             self._last_used[slots] = self._clock
-            for part in tiles(0, len(missing), 2 * ROW_BLOCK):
+            for part in tiles(0, len(missing), ROW_BLOCK):
                 self._compute(missing[part], slots[part])
-        return torch.from_numpy(self._slot_of[rows]).to(self.points.device)
+        return self._slot_of[rows]
 
     def _compute(self, rows: np.ndarray, slots: np.ndarray) -> None:
         self.rows_computed += len(rows)

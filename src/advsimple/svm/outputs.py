@@ -29,12 +29,13 @@ class Outputs:
 
     def rounding(self, weights: np.ndarray, rows: np.ndarray | slice = slice(None)) -> float:
         """Estimate the error of one weighted sum of kernel rows."""
-        size = np.linalg.norm(weights * self._norms[rows]) * self._norms.max()
+        # numpy's own norm wakes its BLAS threads, which then spin on the cores that torch needs.
+        size = np.sqrt(np.square(weights * self._norms[rows]).sum()) * self._norms.max()
         return float(torch.finfo(self._gram.points.dtype).eps * size)
 
     def add(self, rows: np.ndarray, change: np.ndarray) -> None:
-        total = self._gram.row_sum(self._on_device(rows), self._on_device(change))
-        self.reset(self.values + total.cpu().numpy(), self.drift + self.rounding(change, rows) ** 2)
+        total = self._gram.row_sum(rows, change)
+        self.reset(self.values + total, self.drift + self.rounding(change, rows) ** 2)
 
     def scale(self, factor: float) -> None:
         self.reset(self.values * factor, self.drift * factor * factor)

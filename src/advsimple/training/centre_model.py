@@ -71,9 +71,15 @@ class Centres(nn.Module):
         self.centres.addcmul_(noise, torch.cat(idle)[:, None], value=jitter / noise.shape[1] ** 0.5)
         self.use.zero_()
 
-    def classifier(self, sigma: float, examples: Examples) -> KernelClassifier | OneVsRest:
+    def classifier(
+        self, sigma: float, examples: Examples, bits: int | None = None
+    ) -> KernelClassifier | OneVsRest:
         weights = ((self.offsets - self.offsets.mean()).detach().double() / sigma**2).exp()
         centres = self.centres.detach() + self.origin
+        if bits:
+            low, high = centres.aminmax()
+            step = ((high - low) / (2**bits - 1)).clamp(min=torch.finfo(centres.dtype).tiny)
+            centres = low + step * ((centres - low) / step).round()
         if examples.positive:
             return KernelClassifier(RBF(sigma), centres, weights * self.labels, 0.0)
         by_class = weights[:, None] * nn.functional.one_hot(self.labels)

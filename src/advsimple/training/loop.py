@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from advsimple.data.dataset import Examples
 from advsimple.errors import InputError
 from advsimple.methods.training import Descent
+from advsimple.runtime.memory import halvings
 from advsimple.runtime.progress import Progress
 from advsimple.storage.checkpoint import Checkpoint
 from advsimple.training.augment import augment
@@ -50,6 +52,10 @@ def descend(
     first = _resume(module, optimizers, checkpoint)
     progress, labels, device = Progress("training"), examples.labels(), examples.classes.device
     generator, status = torch.Generator(device), ""
+    # Smaller batches would train another model, so a full GPU keeps its activations on the host.
+    saving = (
+        torch.autograd.graph.save_on_cpu if device.type == "cuda" and halvings() else nullcontext
+    )
     for step in range(first, steps):
         epoch, position = divmod(step, per_epoch)
         if position == 0 or step == first:
@@ -64,7 +70,8 @@ def descend(
         done = (step + 0.5) / steps
         for group, peak in groups:
             group["lr"] = peak * options.rate_factor(done)
-        value = loss(Batch(images, chosen.classes, labels[rows], done, generator))
+        with saving():
+            value = loss(Batch(images, chosen.classes, labels[rows], done, generator))
         # A loss may set the gradients itself.
         if value.requires_grad:
             value.backward()

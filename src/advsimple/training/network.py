@@ -23,7 +23,7 @@ _WHITENING_IMAGES = 2000
 
 
 class _Sides(nn.Module):
-    """A network's logits, pooled into those of the negative and of the positive classes."""
+    """The largest logit of the negative classes and that of the positive, which decide a side."""
 
     def __init__(self, network: nn.Module, examples: Examples) -> None:
         super().__init__()
@@ -36,7 +36,7 @@ class _Sides(nn.Module):
         return self.pool(self.network(x))
 
     def pool(self, logits: Tensor) -> Tensor:
-        return torch.stack([logits[:, side].float().logsumexp(1) for side in self._sides], 1)
+        return torch.stack([logits[:, side].float().amax(1) for side in self._sides], 1)
 
 
 def fit(data: TrainingData, options: Network) -> NetworkClassifier:

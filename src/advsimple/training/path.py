@@ -96,9 +96,7 @@ def _class_signal(dual: DualSolver, signs: np.ndarray) -> float:
     If that is at most delta, the constant classifier minimises the margin-bound loss.
     """
     weights = np.where(signs > 0, 1 / (signs > 0).sum(), -1 / (signs < 0).sum())
-    on_device = torch.from_numpy(weights).to(dual.gram.points.device)
-    products = dual.gram.row_sum(torch.arange(len(signs), device=on_device.device), on_device)
-    return float((on_device @ products).clamp(min=0).sqrt()) / 2
+    return math.sqrt(max(weights @ dual.gram.row_sum(np.arange(len(signs)), weights), 0)) / 2
 
 
 def _feature_space(

@@ -52,7 +52,7 @@ def train_prototypes(
         return certified_loss(model, x, y, sigma, eps, options) / len(x)
 
     descend(model, [adam], loss, examples, options, checkpoint)
-    return model.classifier(last_sigma, examples)
+    return model.classifier(last_sigma, examples, options.bits)
 
 
 def _attacked_loss(

@@ -1,6 +1,7 @@
 """Section 5.1: adversarial retraining of a network, or of its last layer alone."""
 
 import copy
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -65,7 +66,9 @@ def retrain(
     probes: dict[str, Examples],
     options: RetrainingRow,
     checkpoint: Checkpoint | None = None,
+    at_start: Callable[[], object] = lambda: None,
 ) -> Retraining:
+    """Retrain `network` in place. `at_start` is called once its layers have been reset."""
     frozen = options.last_layer_only
     head, _ = logit_layer(network.eval(), train[:_PROBE_IMAGES].images())
     if head.out_features <= int(train.classes.max()):
@@ -95,6 +98,7 @@ def retrain(
     def record(step: int) -> None:
         run.record(step, options.norm, options.radius)
 
+    at_start()
     record(0)
     descend(run, optimizers, loss, train, options, checkpoint, after_step=record)
     return run.eval()

@@ -15,7 +15,7 @@ YES, NO, UNSURE, OTHER = "reproduced", "differs", "inconclusive", "not comparabl
 
 def verdicts(judge, table, rows, entry, **view):
     view = ClaimsView(
-        **{"original_models": {}, "original_bases": []} | view,
+        **{"original_models": {}} | view,
         preset="full",
         datasets={"data": {"source": "cifar10", "eps": 0.5} | entry},
         models={},
@@ -70,31 +70,45 @@ def test_cells_of_table_4_2(changes, entry, repeatable, expected):
     )
 
 
-def retrained(base, half=1, loss=2.3, **values):
+def retrained(base, half=1, converged=True, stand_in=False, **values):
     row = {"base": base, "reinitialised": True, "statistics": "moving", "norm": "linf"}
-    row |= {"eps": 8 / 255, "chance": 10, "loss": loss, "constant_loss": math.log(10)}
+    row |= {"eps": 8 / 255, "chance": 10, "loss": 2.3, "constant_loss": math.log(10)}
+    row |= {"converged": converged, "stand_in": stand_in, "as_printed": True, "peak_trivial": 12}
     return row | with_intervals(half, **values)
 
 
 def test_cells_of_table_5_1_and_none_for_an_empty_one():
     thesis = dict(zip((f"thesis_{cell}" for cell in CELLS), (50, 60, 49, math.nan), strict=True))
 
-    def judged(bases, half=1, **changes):
+    def judged(half=1, **changes):
         row = retrained("robust", half, **dict.fromkeys(CELLS, 50)) | thesis | changes
-        return verdicts(table_5_1_claims, "table_5_1", [row], {}, original_bases=bases)
+        return verdicts(table_5_1_claims, "table_5_1", [row], {})
 
-    assert judged(["robust"]) == [YES, NO, YES]
-    assert judged(["robust"], half=8) == [UNSURE] * 3
-    assert judged([]) == judged(["robust"], statistics="frozen") == [OTHER] * 3
+    assert judged() == [YES, NO, YES]
+    assert judged(half=8) == [UNSURE] * 3
+    assert judged(stand_in=True) == judged(statistics="frozen") == [OTHER] * 3
+    assert judged(as_printed=False) == []
 
 
 @pytest.mark.parametrize(
     ("natural", "robust", "entry", "expected"),
     [
         ({"robust_peak": 10}, {"chosen_robust": 40}, {}, [YES, YES]),
+        ({"robust_peak": 12}, {"chosen_robust": 40}, {}, [YES, YES]),
         ({"robust_peak": 20}, {"chosen_robust": 15}, {}, [NO, NO]),
-        # A retraining that did nothing leaves 0%, and a high loss.
-        ({"robust_peak": 0, "loss": 9}, {"chosen_robust": 22, "half": 9}, {}, [UNSURE, UNSURE]),
+        # A retraining that did nothing leaves 0%.
+        (
+            {"robust_peak": 0, "converged": False},
+            {"chosen_robust": 22, "half": 9},
+            {},
+            [UNSURE, UNSURE],
+        ),
+        (
+            {"robust_peak": 10, "stand_in": True},
+            {"chosen_robust": 15, "stand_in": True},
+            {},
+            ["supported", OTHER],
+        ),
         ({"robust_peak": 10, "half": 12}, {"chosen_robust": 40}, {}, [UNSURE, YES]),
         ({"robust_peak": 10}, {"chosen_robust": 40}, {"source": "mnist"}, [OTHER, OTHER]),
     ],

@@ -26,10 +26,11 @@ def verdicts(claims):
     return [claim.verdict for claim in claims]
 
 
-def table_4_2(kernel, network, n=10_000):
+def table_4_2(kernel, network, n=10_000, stand_in=False):
     robust = dict.fromkeys(("linear", "poly2", "rbf_rff", "laplace_rff"), network)
     return [
-        {"dataset": "data", "model": model} | accuracy("replicated_robust", percent, n)
+        {"dataset": "data", "model": model, "median_distance": 0.3, "stand_in": stand_in}
+        | accuracy("replicated_robust", percent, n)
         for model, percent in (robust | {"rbf": kernel, "natural_nn": network}).items()
     ]
 
@@ -38,6 +39,7 @@ def table_4_2(kernel, network, n=10_000):
     ("rows", "expected"),
     [
         (table_4_2(16.87, 4.39, n=1024), YES),
+        (table_4_2(16.87, 4.39, stand_in=True), "supported"),
         (table_4_2(30.4, 0), NO),
         (table_4_2(0, 30.4), NO),
         (table_4_2(30.4, 28), YES),

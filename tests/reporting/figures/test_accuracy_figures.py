@@ -1,10 +1,14 @@
 """Accuracy against radius, and the natural-robust frontier."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from study import ROOT
 
 from advsimple.pipeline.config.views import ModelsView
+from advsimple.reporting.figures import certified_radius
 from advsimple.reporting.figures.accuracy_radius import plot_accuracy_radius
 from advsimple.reporting.figures.featured import label_beside
 from advsimple.reporting.figures.frontier import plot_frontier
@@ -74,6 +78,28 @@ def test_models_are_compared_on_the_images_that_all_of_them_have():
     assert panel.get_title().endswith("3 images")
     assert series(panel)["Best constant"][0, 1] == 100
     assert names(panel)["Robust"] == pytest.approx((200 / 3, 100 / 3))
+
+
+def test_a_stand_in_has_the_thesiss_network_beside_it():
+    results = [replace(each, printed=(96, 85)) if each.model == "net" else each for each in RESULTS]
+    for plot, points in ((plot_frontier, [[96, 85]]), (plot_accuracy_radius, [[0, 96], [1, 85]])):
+        assert points in [
+            line.get_xydata().tolist() for line in plot(results, view()).axes[0].lines
+        ]
+
+
+def test_the_certified_curve_is_the_best_models_on_every_image(monkeypatch):
+    results = [replace(each, runs=[each.runs[0].assign(searched=False)]) for each in RESULTS]
+    monkeypatch.setattr(certified_radius, "read_results", lambda *_, **__: results)
+    shown = view(ten_class_mnist=["second"])
+    first, second = certified_radius.draw(
+        shown, {}, ROOT / "config/published_mnist.csv"
+    ).figure.axes
+    assert np.interp([0.1, 0.5, 1], *first.lines[0].get_xydata().T).tolist() == [75, 50, 25]
+    assert names(first) == names(second) == {"25.0": (1, 25)}
+    results[-1] = replace(results[-1], eps=1.2)
+    second = certified_radius.draw(shown, {}, ROOT / "config/published_mnist.csv").figure.axes[1]
+    assert names(second)["Nearest prototypes 73.0"] == (1.58, 73)
 
 
 def test_labels_at_one_height_move_apart():

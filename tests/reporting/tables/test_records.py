@@ -10,7 +10,7 @@ def test_ours_is_on_every_test_image_and_ranked_among_the_figures_for_its_radius
         {"certified": [2, 2, 2, 1, 2], "correct": [True] * 4 + [False], "label": range(5)}
     )
     run = run.assign(attacked=[True] + [False] * 4, robust=True, pgd_robust=True)
-    run = run.assign(stalled=False, unfinished=False)
+    run = run.assign(searched=False, distance=9.0, stalled=False, unfinished=False)
     ours = Result("mnist10", "Ten", "centres", "Ours", "beyond", [run], 1.58, {})
     monkeypatch.setattr(module, "read_results", lambda *arguments, **keys: [ours])
     cells = module.records(None, {}, ROOT / "config/published_mnist.csv").cells()

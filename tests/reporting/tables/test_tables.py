@@ -9,7 +9,7 @@ from advsimple.reporting.results import Result
 from advsimple.reporting.tables.accuracy import accuracy_row, audit
 from advsimple.reporting.tables.comparison import attacks
 from advsimple.reporting.tables.replication import table_4_2
-from advsimple.reporting.tables.retraining import table_5_1
+from advsimple.reporting.tables.retraining import diagnostics, table_5_1
 from advsimple.reporting.tables.table import Table, read_csv, text
 from advsimple.storage.frames import write_frame
 
@@ -23,6 +23,7 @@ RUN = pd.DataFrame(
         "correct": [True, True, True, False, True],
         "pgd_robust": [True, True, True, False, True],
         "attacked": [True, True, True, True, False],
+        "searched": [True, True, True, True, False],
         "robust": [True, True, False, False, True],
         "certified": [0.6, 0.4, 0.1, 0.9, 0.7],
         "stalled": [False, True, False, False, False],
@@ -48,6 +49,7 @@ def test_each_accuracy_counts_the_right_images():
         60,
     ]
     assert "all_robust" not in row
+    assert row["median_distance"] == 9
 
 
 def stored(path, frame, **header):
@@ -94,9 +96,24 @@ def test_the_audit_has_intervals_no_heading_twice_and_every_doubt(tmp_path):
     table = audit(view(), {"mnist/rbf": [attacks_in(tmp_path)]})
     cells = dict(zip((column.title for column in table.columns), table.cells()[0], strict=True))
     assert len(cells) == len(table.columns)
-    assert cells["Robust"] == "50.0 [15.0, 85.0]"
+    assert cells["Robust, 4 images"] == "50.0 [15.0, 85.0]"
+    assert cells["Natural"].startswith("80.0")
     for doubt in ("did not converge", "gradients vanished on 1", "no weights", "is random"):
         assert doubt in table.note
+
+
+def test_no_column_mixes_samples_and_a_stand_in_has_the_thesiss_values_beside_it(tmp_path):
+    (other := tmp_path / "other").mkdir()
+    names = {"model": "net", "label": "Net (stand-in)", "printed": (96.06, 85.16)}
+    rows = view().rows | {"mnist/net": view(**names).rows["mnist/rbf"]}
+    fewer = RUN.assign(attacked=[False, True, True, False, False])
+    files = {"mnist/rbf": [attacks_in(tmp_path)], "mnist/net": [attacks_in(other, fewer)]}
+    table = audit(ModelsView(preset="quick", rows=rows), files)
+    titles = [column.title for column in table.columns]
+    columns = dict(zip(titles, zip(*table.cells(), strict=True), strict=True))
+    assert [cell[:4] for cell in columns["Robust, 4 images"]] == ["50.0", "-"]
+    assert columns["Robust, 2 images"] == ("50.0 [9.5, 90.5]",) * 2
+    assert columns["The thesis's"] == ("-", "96.06, 85.16")
 
 
 def test_an_error_found_at_one_radius_counts_at_the_others(tmp_path):
@@ -122,24 +139,29 @@ def test_table_5_1_and_its_curves(tmp_path):
     losses = [9.0] * 16 + [3, 3, 2.5, 2.25]
     facts = {"classes": 10, "training_images": 100, "losses": losses, "doubts": ["it stalled"]}
     history = stored(tmp_path / "history", run, **facts)
-    rows = {"robust": plan_of().measurements.retraining_rows(0)["robust"]}
-    inputs = RetrainingView(preset="quick", dataset_label="Data", rows=rows), {"robust": [history]}
+    rest = run[:2].assign(split="rest of test", robust=1)
+    other = stored(tmp_path / "other", pd.concat([run, rest]), **facts | {"losses": [2.5] * 20})
+    every = plan_of().measurements.retraining_rows(0)
+    rows = {name: every[name] for name in ("robust", "robust_reinitialised")}
+    options = RetrainingView(preset="quick", dataset_label="Data", rows=rows, stand_ins=["robust"])
+    histories = dict(zip(rows, ([history], [other]), strict=True))
+    inputs = options, histories, ROOT / "config/thesis/table_5_1.csv"
 
-    table = table_5_1(*inputs, ROOT / "config/thesis/table_5_1.csv")
-    keys = (
-        "robust_init",
-        "robust_peak",
-        "chosen_robust",
-        "loss",
-        "loss_fall",
-        "thesis_robust_init",
-    )
-    assert [table.rows[0][key] for key in keys] == [0, 100, 0, 2.375, 0.625, 53.5]
-    assert table.cells()[1][0] == "Constant"
-    assert table.note.endswith("Suspect: row 1: it stalled.")
+    table = table_5_1(*inputs)
+    assert table.cells()[0] == [
+        *("Robust (stand-in)", "Y", "N"),
+        *("100.0 (87.03)", "0.0 (53.5)", "100.0 (-)", "100.0 (-)"),
+    ]
+    assert (table.rows[1]["n"], table.rows[1]["robust_init"]) == (4, 50)
+    keys = "chosen_robust", "loss", "loss_fall", "loss_gap", "converged"
+    assert [table.rows[0][key] for key in keys] == [0, 2.375, 0.625, 0.125, False]
+    details = diagnostics(*inputs)
+    assert details.cells()[2][0] == "Constant"
+    assert details.note.endswith("Suspect: row 2: it stalled.")
 
-    accuracy, loss = retraining.draw(*inputs).figure.axes
+    accuracy, _, loss, _ = retraining.draw(*inputs).figure.axes
     curves = {line.get_label(): line.get_xydata().tolist() for line in accuracy.lines}
+    assert curves["The thesis's starts and peak"][:2] == [[0, 87.03], [0, 53.5]]
     assert curves["PGD-20, test"] == [[0, 0], [5, 100], [9, 50]]
     assert curves["Chosen, strongest attack"] == [[9, 0]]
     assert list(loss.lines[0].get_ydata()) == losses

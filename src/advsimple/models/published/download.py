@@ -7,7 +7,7 @@ from pathlib import Path
 from advsimple.data.fetch import DownloadError, fetch
 from advsimple.errors import InputError
 from advsimple.models.published.checksum import fault_of, require_checkpoint
-from advsimple.models.published.zoo import checkpoint_urls, load_zoo_model
+from advsimple.models.published.zoo import checkpoint_urls
 from advsimple.storage.atomic import atomic_path
 from advsimple.storage.lock import writing_alone
 
@@ -25,10 +25,9 @@ def ensure_checkpoint(path: Path, urls: Sequence[str], sha256: str | None) -> No
 
 
 def ensure_zoo_entry(name: str, norm: str, directory: str | Path) -> None:
-    """Download what `directory` lacks of a RobustBench entry, and check that the model loads."""
+    """Download what `directory` lacks of a RobustBench entry."""
     for path, url in checkpoint_urls(name, norm, directory).items():
         _ensure(path, url, partial(_fetch_from_drive, url, path))
-    load_zoo_model(name, norm, directory)
 
 
 def _ensure(path: Path, url: str, download: Callable[[], None]) -> None:

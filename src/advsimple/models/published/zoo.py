@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
@@ -126,7 +127,9 @@ def import_robustbench() -> Any:
         # RobustBench 1.1.1 imports `autoattack`, which it installs as `pyautoattack`.
         for module in ("autoattack", "autoattack.state"):
             sys.modules.setdefault(module, import_module(f"py{module}"))
-        return import_module("robustbench")
+        # It warns of deprecations in its own code, which nobody here can mend.
+        with warnings.catch_warnings(action="ignore"):
+            return import_module("robustbench")
     except ImportError as error:
         raise InputError(
             f"RobustBench's models need the optional extra `zoo` ({error}). "

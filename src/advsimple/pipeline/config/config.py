@@ -21,8 +21,10 @@ from advsimple.pipeline.config.execution import Execution
 from advsimple.pipeline.config.figures import Comparison, Darkening, Gallery, MarginScatter
 from advsimple.pipeline.config.sections import (
     MarginStudy,
+    NearestCentres,
     Photo,
     Retraining,
+    Transfer,
 )
 from advsimple.pipeline.config.style import Style
 from advsimple.pipeline.config.sweeps import AttackComparison, Sweep
@@ -80,5 +82,9 @@ class Config(SampleSizes, Execution):
     figure_accuracy_radius: Comparison = Comparison()
     figure_frontier: Comparison = Comparison()
     margin_study: MarginStudy = MarginStudy()
+    transfer: Maybe[Transfer] = setting(None, "Attacks carried from model to model; see below")
+    nearest_centres: Maybe[NearestCentres] = setting(
+        None, "The certified models as nearest-prototype classifiers; see below"
+    )
     table_5_1: Retraining = Retraining()
     theory: Theory = Theory()

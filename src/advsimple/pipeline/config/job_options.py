@@ -34,3 +34,14 @@ class SeededMarginStudy(MarginStudy, Draw):
 
 class KernelTable(Options):
     kernels: tuple[str, ...]
+
+
+class TransferRun(Seeded):
+    size: int | None
+    eps: float
+    norm: Norm
+
+
+class NearestCentresRun(Options):
+    test_size: int | None
+    norm: Norm

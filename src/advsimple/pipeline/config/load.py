@@ -6,6 +6,7 @@ from pathlib import Path
 
 from advsimple.data.sources.registry import SOURCES
 from advsimple.errors import InputError, require_choice
+from advsimple.methods.base import Evidence
 from advsimple.pipeline.config.config import Config, Keys
 from advsimple.pipeline.config.dataset import DatasetEntry
 from advsimple.pipeline.config.entries import (
@@ -16,6 +17,7 @@ from advsimple.pipeline.config.entries import (
 )
 from advsimple.pipeline.config.files import merge, read_yaml
 from advsimple.pipeline.config.layers import without_shadows
+from advsimple.pipeline.config.views import STAND_IN
 
 _MOST_ATTACK_JOBS = 20_000
 
@@ -55,6 +57,17 @@ class Settings:
         """Return the thesis's model of the same name and data."""
         return self.thesis.models.get(model.dataset, {}).get(model.name)
 
+    def is_stand_in(self, model: Model) -> bool:
+        """Say whether this network takes the place of another one in the thesis's Table 4.2."""
+        if model.method.evidence != Evidence.NETWORK or model.name in self.own:
+            return False
+        original = self.original(model)
+        is_printed = original is not None and "table_4_2" in original.listing.tables
+        return is_printed and recipe(model) != recipe(original)
+
+    def label(self, model: Model) -> str:
+        return model.label + STAND_IN * self.is_stand_in(model)
+
     @cached_property
     def thesis(self) -> "Settings":
         """The preset `thesis` is the one statement of what the thesis ran."""
@@ -69,6 +82,11 @@ class Settings:
     def first(self) -> str:
         """The first data set that has training images, or else the first of all."""
         return min(self.datasets, key=lambda name: not self.datasets[name].has_training)
+
+
+def recipe(model: Model | None) -> Keys | None:
+    """Return the keys that decide what a model is."""
+    return model.method.model_dump(exclude={"solver"}) if model else None
 
 
 def load_settings(folder: Path, given: Keys) -> Settings:

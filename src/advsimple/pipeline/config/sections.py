@@ -15,6 +15,7 @@ from advsimple.options import (
     Norm,
     Options,
     OrAll,
+    Plural,
     Positive,
     Several,
     Word,
@@ -48,15 +49,35 @@ class MarginStudy(Options):
     size: OrAll[Count] = setting(200, "Test images")
 
 
+class Transfer(Options):
+    models: Names = setting(
+        ("linear", "poly2", "rbf", "rbf_rff", "laplace_rff", "natural_nn", "robust_nn"),
+        "Each is tested under the attack on each",
+    )
+    second_seed: Names = setting(
+        ("rbf_rff", "natural_nn"), "Those that are also attacked as trained from another seed"
+    )
+    size: OrAll[Count] = setting(500, "Test images")
+
+
+class NearestCentres(Options):
+    models: Names = setting(("certified_centres", "certified_centres_2"), "Of method `prototypes`")
+
+
 class Retraining(NetworkDescent):
     dataset: Name = setting("cifar10", "The data set, with all its classes")
     natural: Name = setting("natural_nn", "The natural base network")
     robust: Maybe[Name] = setting(None, "The robust one; by default what the last row trains")
+    scratch: Maybe[Name] = setting(
+        None,
+        "The network whose architecture that row takes; by default `robust`, or else `natural`",
+    )
     norm: Norm = "linf"
     eps: Positive = setting("8/255", "The radius")
     epochs: Positive = 0.5
     scratch_epochs: Positive = setting(3, "The epochs of the last row, which trains all layers")
     scratch_steps: Maybe[Count] = setting(None, "Its adversary's steps; by default `steps`")
+    scratch_batch_size: Maybe[Plural] = setting(None, "Its batch; by default `batch_size`")
     moving_statistics: bool = setting(
         False, "Batch normalisation goes on learning while the last layer trains, as in the thesis"
     )

@@ -9,6 +9,9 @@ from advsimple.options import Options
 from advsimple.pipeline.config.dataset import DatasetEntry
 from advsimple.pipeline.config.style import Style
 
+# It ends the label of a network that takes the place of one of the thesis's.
+STAND_IN = " (stand-in)"
+
 
 class View(Options):
     preset: str
@@ -29,6 +32,8 @@ class ModelRow(Options):
     group: Evidence
     # Whether the thesis's own measurement weighs the classes equally.
     balanced: bool = False
+    # For a stand-in, the natural and robust accuracy of the thesis's own network.
+    printed: tuple[float, float] | None = None
 
 
 class ModelsView(View):
@@ -37,6 +42,8 @@ class ModelsView(View):
     # The names of the user's own models, and of those that the user chose for this figure.
     own: list[str] = []  # noqa: RUF012
     chosen: list[str] | None = None
+    # The data sets on which published certified accuracies compare with ours.
+    ten_class_mnist: list[str] = []  # noqa: RUF012
 
 
 class MarginsView(View):
@@ -45,15 +52,22 @@ class MarginsView(View):
     models: dict[str, dict[str, str]]
 
 
+class TransferView(View):
+    datasets: dict[str, DatasetEntry]
+    # By data set and name. A second seed's name is its model's, with `.seed` and the number.
+    rows: dict[str, dict[str, ModelRow]]
+
+
 class RetrainingView(View):
     dataset_label: str
     rows: dict[str, RetrainingRow]
+    # The bases that are not the thesis's own.
+    stand_ins: list[str] = []  # noqa: RUF012
 
 
 class ClaimsView(MarginsView):
-    # Table 5.1's data set, and those of its bases that are the thesis's own.
+    # Table 5.1's data set.
     retrained: str
-    original_bases: list[str]
     # The models that are made and measured as in the thesis, with whether each is repeatable.
     original_models: dict[str, bool]
 

@@ -7,7 +7,6 @@ import torch
 from advsimple.attacks.pgd import plain_pgd
 from advsimple.attacks.threat import Threat
 from advsimple.attacks.victim import Victim, margin_of
-from advsimple.data.thesis_order import in_thesis_order
 from advsimple.pipeline.config.job_options import GalleryAttack
 from advsimple.pipeline.jobs.torch_job import TorchJob
 from advsimple.pipeline.plan.context import JobContext
@@ -18,7 +17,7 @@ def attack_examples(
     context: JobContext, options: GalleryAttack, data: Path, models: dict[str, Path], examples: Path
 ) -> None:
     job = TorchJob(context, options, data)
-    test = in_thesis_order(job.dataset.test, options.size).to(job.device)
+    test = job.test(options.size)
     x, y = test.images().flatten(1), test.labels()
     threat, step_size = Threat(options.norm), 2 * options.eps / options.steps
     images, scores = [], []

@@ -25,7 +25,7 @@ def download_photo_model(context: JobContext, options: PhotoModel, classifier: P
 
 def attack_photo(context: JobContext, options: Photo, photo: Path) -> None:
     device, (pixels, credit) = (
-        claim_device(context.execution.device, context.execution.jobs_per_gpu),
+        claim_device(context.execution),
         load_photo(options.path),
     )
     model, class_names = load_photo_classifier(options.classifier, options.name, options.labels)

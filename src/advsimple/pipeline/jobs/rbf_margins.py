@@ -10,14 +10,13 @@ from torch import Tensor
 from advsimple.attacks.pgd import plain_pgd
 from advsimple.attacks.threat import Threat
 from advsimple.attacks.victim import Victim
-from advsimple.data.thesis_order import in_thesis_order
 from advsimple.errors import InputError
 from advsimple.kernels.radial import RBF
 from advsimple.margins.certify import certificates
 from advsimple.margins.margins import data_margin, functional_margin
 from advsimple.models.kernel import KernelClassifier
 from advsimple.pipeline.config.figures import MarginScatter
-from advsimple.pipeline.jobs.certified import require_unbeaten
+from advsimple.pipeline.jobs.robustness import require_unbeaten
 from advsimple.pipeline.jobs.torch_job import TorchJob
 from advsimple.pipeline.plan.context import JobContext
 from advsimple.storage.frames import write_frame
@@ -36,7 +35,7 @@ def measure(
     rbf = job.load(model)
     if not (isinstance(rbf, KernelClassifier) and type(rbf.kernel) is RBF):
         raise InputError("Figure 4.5.1 needs an RBF classifier, but this model is a constant.")
-    test = in_thesis_order(job.dataset.test, options.size).to(job.device)
+    test = job.test(options.size)
     x, y, norm = test.images(), test.signs(), rbf.weight_norm()
     functional, radius = functional_margin(rbf, x, y), search_radius(rbf.pixels)
     predicted = torch.where(functional * y > 0, 1, -1)

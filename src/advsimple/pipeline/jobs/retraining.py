@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 from warnings import catch_warnings
 
 import pandas as pd
@@ -33,15 +34,29 @@ def retrain_row(
         "validation": job.validation[:size],
         "test": job.test(size),
     }
-    finished = retrain(base.network, job.train, probes, options, job.checkpoint)
+    # The start is measured on the whole test set, and not only on the curve's part of it.
+    rest, starts = job.test(options.test_size)[size:], []
+
+    def at_start() -> None:
+        if len(rest):
+            threat: dict[str, Any] = {"norm": options.norm, "eps": options.radius, "attack": "pgd"}
+            result = evaluate(base.network, rest.images(), rest.classes, **threat)
+            verdicts = pd.DataFrame(
+                {"correct": result.correct.cpu(), "robust": result.robust.cpu()}
+            )
+            starts.append(verdicts.assign(split="rest of test", step=0, attack="pgd"))
+
+    finished = retrain(base.network, job.train, probes, options, job.checkpoint, at_start)
     facts = {
         "training_images": len(job.train),
         "classes": len(job.dataset.train.classes.unique()),
+        "trivial": 100 * int(probes["test"].classes.bincount().max()) / len(probes["test"]),
         "losses": finished.losses.tolist(),
     }
     # The table's note gives the doubts.
     with catch_warnings(action="ignore", category=SuspectEvaluation):
         frame, doubts = _verdicts(finished, job.test(options.strongest_size), options)
+    frame = pd.concat([frame, *starts], ignore_index=True)
     write_frame(history, frame, job.provenance | facts | {"doubts": doubts})
     save_model(NetworkClassifier(base.origin, finished.chosen, None), chosen, job.provenance)
     job.checkpoint.discard()

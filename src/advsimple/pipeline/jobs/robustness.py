@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 from warnings import catch_warnings
@@ -9,15 +10,16 @@ from warnings import catch_warnings
 import numpy as np
 import pandas as pd
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from advsimple.attacks.evaluate import SuspectEvaluation, evaluate
+from advsimple.attacks.evaluation import Evaluation
 from advsimple.data.dataset import Examples
-from advsimple.pipeline.config.attack import Shard
+from advsimple.data.thesis_order import thesis_order
+from advsimple.pipeline.config.attack import PLAIN_STEPS, Shard, strongest_gradients
+from advsimple.pipeline.jobs.pieces import Pieces, piece_size
 from advsimple.pipeline.jobs.torch_job import TorchJob
 from advsimple.pipeline.plan.context import JobContext
-from advsimple.runtime.block_sizes import sizes_for
-from advsimple.runtime.progress import Progress
 from advsimple.runtime.user_code import load_callable
 from advsimple.storage.checkpoint import Checkpoint
 from advsimple.storage.frames import write_frame
@@ -31,7 +33,7 @@ _COLUMNS = {
     "score": float,
     "correct": bool,
     "pgd_robust": bool,
-    # Whether the strongest attack ran. If not, `robust` repeats `pgd_robust`.
+    # Whether `robust` is the strongest attack's verdict. If not, it repeats `pgd_robust`.
     "attacked": bool,
     "robust": bool,
     # The nearest error that any attack found, and whether the minimal-norm search ran.
@@ -41,8 +43,22 @@ _COLUMNS = {
     "unfinished": bool,
 }
 
+# From a model, images and a norm to the radii of each certificate.
+Certify = Callable[[nn.Module, Tensor, str], dict[str, Tensor]]
 
-Extension = Callable[[nn.Module, Examples, pd.DataFrame, str], pd.DataFrame]
+
+class BeatenCertificate(RuntimeError):
+    """An attack found an error inside a certified radius, so one of the two is wrong."""
+
+
+def require_unbeaten(radius: np.ndarray, distance: np.ndarray) -> None:
+    beaten = np.flatnonzero(distance < radius)
+    if len(beaten):
+        first = beaten[0]
+        raise BeatenCertificate(
+            f"{len(beaten)} certificates are beaten: row {first} is certified to "
+            f"{radius[first]:.6g}, but has an error at {distance[first]:.6g}. Please report this."
+        )
 
 
 def attack(
@@ -51,23 +67,13 @@ def attack(
     data: Path,
     model: Path,
     attacks: Path,
-    extend: Extension | None = None,
+    certify: Certify | None = None,
 ) -> None:
     job = TorchJob(context, options, data)
-    victim, test = job.load(model), job.test(options.test_size)
-    frame, warnings = attack_shard(victim, test, options, job.checkpoint)
-    frame = extend(victim, test, frame, options.norm) if extend else frame
+    victim, test = job.load(model), job.dataset.test.to(job.device)
+    frame, warnings = attack_shard(victim, test, options, job.checkpoint, certify)
     write_frame(attacks, frame, job.provenance | {"report": victim.report, "warnings": warnings})
     job.checkpoint.discard()
-
-
-def shard_blocks(count: int, options: Shard, size: int, done: np.ndarray) -> list[np.ndarray]:
-    """Return the shard's remaining images, in blocks that each get the same attacks."""
-    rows = np.arange(count)
-    rows = np.setdiff1d(rows[rows // _DEAL % options.shards == options.shard], done)
-    cuts = sorted(cut or count for cut in (options.strongest_size, options.distance_size))
-    parts = np.split(rows, np.searchsorted(rows, cuts))
-    return [part[start : start + size] for part in parts for start in range(0, len(part), size)]
 
 
 def own_attacks(options: Shard) -> dict[str, Any]:
@@ -75,73 +81,110 @@ def own_attacks(options: Shard) -> dict[str, Any]:
 
 
 def attack_shard(
-    model: nn.Module, test: Examples, options: Shard, checkpoint: Checkpoint | None = None
+    model: nn.Module,
+    test: Examples,
+    options: Shard,
+    checkpoint: Checkpoint | None = None,
+    certify: Certify | None = None,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Return a row for each image, and the doubts about the model as a whole."""
-    done = (checkpoint and checkpoint.load()) or {
-        name: np.empty(0, kind) for name, kind in _COLUMNS.items()
-    }
-    warnings = bytes(done.get("warnings", b"")).decode().splitlines()
-    progress, suite = Progress("attacking"), ["strongest", *own_attacks(options).values()]
-    for rows in shard_blocks(len(test), options, sizes_for(test.pixels).block, done["index"]):
-        # The flags of single images are stored, and the tables count them.
-        with catch_warnings(action="ignore", category=SuspectEvaluation):
-            block, doubts = _attack_block(model, test, rows, options, suite)
-        for doubt in doubts:
-            if doubt not in warnings:
-                warnings.append(doubt)
-                logging.getLogger("advsimple").warning("%s", doubt)
-        done = {name: np.concatenate([done[name], block[name]]) for name in _COLUMNS}
-        progress.report(f"image {rows[-1] + 1} of {len(test)}")
-        if checkpoint and checkpoint.due():
-            checkpoint.save(
-                done | {"warnings": np.frombuffer("\n".join(warnings).encode(), np.uint8)}
-            )
-    return pd.DataFrame({name: done[name] for name in _COLUMNS}), warnings
+    """Return a row for each of the shard's images, and the doubts about the model as a whole.
+
+    `certify` adds the column `certified`, the best radius, and one for each certificate.
+    """
+    sample = thesis_order(len(test))[: options.test_size].numpy()
+    places = np.flatnonzero(np.arange(len(sample)) // _DEAL % options.shards == options.shard)
+    if not len(places):
+        return pd.DataFrame({name: np.empty(0, kind) for name, kind in _COLUMNS.items()}), []
+    stages = _Stages(model, test, options, Pieces(checkpoint))
+    frame = pd.DataFrame(stages.plain(sample[places]))
+    frame["attacked"] = places < (options.strongest_size or len(sample))
+    frame["searched"] = frame["attacked"] & (places < (options.distance_size or len(sample)))
+    frame = frame.assign(robust=frame["pgd_robust"], unfinished=False)[list(_COLUMNS)]
+    radii = stages.certificates(sample[places], certify) if certify else {}
+    proven = np.max([np.zeros(len(frame)), *radii.values()], axis=0)
+    # Unless its distance is wanted, an image that is broken or proven needs no more work.
+    undecided = frame["attacked"] & ~frame["searched"] & frame["robust"] & (proven <= options.eps)
+    for chosen, distances in ((frame["searched"] & frame["correct"], True), (undecided, False)):
+        if chosen.any():
+            found = stages.strongest(frame["index"][chosen].to_numpy(), distances)
+            found["robust"] = found["robust"] & frame["robust"][chosen].to_numpy()
+            found["distance"] = np.minimum(found["distance"], frame["distance"][chosen].to_numpy())
+            for name, values in found.items():
+                frame.loc[chosen, name] = values
+    for flag in ("stalled", "unfinished"):
+        frame[flag] &= frame["robust"] & (proven <= options.eps)
+    if radii:
+        require_unbeaten(np.where(frame["correct"], proven, 0), frame["distance"].to_numpy())
+        frame = frame.assign(certified=proven, **{f"certified_{n}": r for n, r in radii.items()})
+    for doubt in stages.doubts:
+        logging.getLogger("advsimple").warning("%s", doubt)
+    return frame.sort_values("index", ignore_index=True), list(stages.doubts)
 
 
-def _attack_block(
-    model: nn.Module, test: Examples, rows: np.ndarray, options: Shard, suite: list[Any]
-) -> tuple[dict[str, np.ndarray], list[str]]:
-    chosen = test[torch.from_numpy(rows).to(test.classes.device)]
-    x, y, eps = chosen.images(), chosen.labels(), options.eps
-    strong, searched = (
-        bool(rows[-1] < (size or len(test)))
-        for size in (options.strongest_size, options.distance_size)
-    )
-    plain = evaluate(model, x, y, options.norm, eps=eps, attack="pgd")
-    robust, distance = plain.robust.clone(), plain.found_distance.clone()
-    stalled, unfinished, doubts = plain.stalled, torch.zeros_like(robust), plain.warnings
-    # Unless distances are wanted, an image that PGD has broken needs no more work.
-    left = plain.correct if searched else plain.robust
-    if strong and left.any():
-        result = evaluate(
-            model,
-            x[left],
-            y[left],
-            options.norm,
-            attack=suite,
-            eps=eps,
-            distances=searched,
-            seed=options.seed,
-            steps=options.attack_steps,
-            restarts=options.restarts,
+class _Stages:
+    """Each stage takes all of its images together, so that even those that stand fill a batch."""
+
+    def __init__(self, model: nn.Module, test: Examples, options: Shard, pieces: Pieces) -> None:
+        self._model, self._test, self._options, self._pieces = model, test, options, pieces
+        self._size = partial(piece_size, model, test[:1].images())
+        self.doubts: dict[str, None] = {}
+
+    def plain(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        def columns(result: Evaluation, y: Tensor) -> dict[str, Tensor]:
+            return {
+                "label": y,
+                "score": result.margin.double() * (y if self._test.positive else 1),
+                "correct": result.correct,
+                "pgd_robust": result.robust,
+            }
+
+        return {"index": rows} | self._attack("PGD", rows, PLAIN_STEPS, columns, attack="pgd")
+
+    def strongest(self, rows: np.ndarray, distances: bool) -> dict[str, np.ndarray]:
+        steps, restarts = self._options.attack_steps, self._options.restarts
+        return self._attack(
+            "distances" if distances else "the strongest attack",
+            rows,
+            strongest_gradients(steps, restarts),
+            lambda result, _: {"robust": result.robust, "unfinished": result.unfinished},
+            attack=["strongest", *own_attacks(self._options).values()],
+            distances=distances,
+            seed=self._options.seed,
+            steps=steps,
+            restarts=restarts,
         )
-        robust[left] &= result.robust
-        distance[left] = distance[left].minimum(result.found_distance)
-        doubts = doubts + result.warnings
-        stalled[left], unfinished[left] = result.stalled, result.unfinished
-    columns = {
-        "index": torch.from_numpy(rows),
-        "label": y,
-        "score": plain.margin.double() * (y if test.positive else 1),
-        "correct": plain.correct,
-        "pgd_robust": plain.robust,
-        "attacked": torch.full((len(x),), strong),
-        "robust": robust,
-        "distance": distance,
-        "searched": torch.full((len(x),), strong and searched),
-        "stalled": stalled & robust,
-        "unfinished": unfinished & robust,
-    }
-    return {name: values.cpu().numpy() for name, values in columns.items()}, doubts
+
+    def certificates(self, rows: np.ndarray, certify: Certify) -> dict[str, np.ndarray]:
+        def work(piece: np.ndarray) -> dict[str, Tensor]:
+            return certify(self._model, self._examples(piece).images(), self._options.norm)
+
+        # In one piece, since much of the work is done once for a model.
+        return self._pieces.run("certificates", rows, len(rows), work)
+
+    def _attack(
+        self,
+        stage: str,
+        rows: np.ndarray,
+        gradients: int,
+        columns: Callable[[Evaluation, Tensor], dict[str, Tensor]],
+        **effort: Any,
+    ) -> dict[str, np.ndarray]:
+        def work(piece: np.ndarray) -> dict[str, Any]:
+            chosen, norm, eps = self._examples(piece), self._options.norm, self._options.eps
+            x, y = chosen.images(), chosen.labels()
+            # The flags of single images are stored, and the tables count them.
+            with catch_warnings(action="ignore", category=SuspectEvaluation):
+                result = evaluate(self._model, x, y, norm, eps=eps, **effort)
+            text = "".join(f"{doubt}\n" for doubt in result.warnings).encode()
+            return columns(result, y) | {
+                "distance": result.found_distance,
+                "stalled": result.stalled,
+                "doubts": np.frombuffer(text, np.uint8),
+            }
+
+        found = self._pieces.run(stage, rows, self._size(gradients), work)
+        self.doubts |= dict.fromkeys(bytes(found.pop("doubts")).decode().splitlines())
+        return found
+
+    def _examples(self, rows: np.ndarray) -> Examples:
+        return self._test[torch.tensor(rows, device=self._test.classes.device)]

@@ -5,8 +5,8 @@ from pkgutil import resolve_name
 
 import pandas as pd
 
+from advsimple.margins.certify import certificates
 from advsimple.pipeline.config.sweeps import SweepRun
-from advsimple.pipeline.jobs.certified import add_certificates
 from advsimple.pipeline.jobs.robustness import attack_shard
 from advsimple.pipeline.jobs.torch_job import TorchJob
 from advsimple.pipeline.jobs.training import fit_each
@@ -17,10 +17,10 @@ from advsimple.storage.frames import write_frame
 def sweep(context: JobContext, options: SweepRun, data: Path, points: Path) -> None:
     methods = [resolve_name(options.method)(**point) for point in options.points]
     job = TorchJob(context, methods[0], data)
-    test, frames, facts = job.test(options.test_size), [], []
+    test, frames, facts = job.dataset.test.to(job.device), [], []
     for index, model in enumerate(fit_each(job, methods)):
-        frame, warnings = attack_shard(model, test, options)
-        frames.append(add_certificates(model, test, frame, options.norm).assign(point=index))
+        frame, warnings = attack_shard(model, test, options, certify=certificates)
+        frames.append(frame.assign(point=index))
         facts.append({"report": model.report, "warnings": warnings})
     write_frame(
         points, pd.concat(frames), job.provenance | context.provenance(options) | {"points": facts}

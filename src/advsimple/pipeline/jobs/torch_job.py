@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from advsimple.data.dataset import Examples, load_dataset
+from advsimple.data.thesis_order import in_thesis_order
 from advsimple.methods.training import Draw
 from advsimple.models.base import Storable
 from advsimple.models.load import load_model
@@ -23,7 +24,7 @@ class TorchJob(TrainingData):
         super().__init__(
             load_dataset(data),
             Draw.gather(options),
-            claim_device(context.execution.device, context.execution.jobs_per_gpu),
+            claim_device(context.execution),
             context.execution.memory_gb,
             Checkpoint(
                 context.folder / ".checkpoint", context.inputs, context.execution.checkpoint_seconds
@@ -46,7 +47,8 @@ class TorchJob(TrainingData):
         }
 
     def test(self, size: int | None) -> Examples:
-        return self.dataset.test[:size].to(self.device)
+        """Return a random sample of the test images. A larger one starts with the same."""
+        return in_thesis_order(self.dataset.test, size).to(self.device)
 
     def load(self, model: Path) -> Storable:
         return load_model(model, run_factory=True).to(self.device)

@@ -162,6 +162,7 @@ class Measurements:
         scratch = {
             "epochs": table.scratch_epochs,
             "steps": table.scratch_steps or table.steps,
+            "batch_size": table.scratch_batch_size or table.batch_size,
             "moving_statistics": True,
         }
         for name, (base, last_layer_only, reinitialised) in _ROWS.items():
@@ -191,11 +192,9 @@ class Measurements:
         return name
 
     def retraining_base(self, base: str) -> Model | None:
-        """The last row takes only its architecture from its base: the robust one's, if given."""
-        table = self.config.table_5_1
-        key = (
-            "natural" if base == "natural" or (base == "random" and not table.robust) else "robust"
-        )
+        """The last row takes only its architecture from its base."""
+        table, keys = self.config.table_5_1, ("scratch", "robust", "natural")
+        key = next(key for key in keys if getattr(table, key)) if base == "random" else base
         name, dataset = getattr(table, key), self.retraining_dataset
         return self._network(f"table_5_1.{key}", name, dataset) if name else None
 
@@ -272,6 +271,41 @@ class Measurements:
         return self.add(
             f"measure_margin_study/{dataset}", "margin_study:measure", options, inputs, outputs
         )
+
+    def transferred(self, dataset: str) -> dict[str, tuple[Model, int]]:
+        """Return the models that attack one another, with their seeds, by name."""
+        section, found = self.config.transfer, {}
+        assert section is not None
+        second = next(seed for seed in (*self.config.seeds, 0, 1) if seed != self.first_seed)
+        for model in self.settings.chosen("transfer.models", section.models, dataset):
+            if model.name in ("clean", "noise"):
+                raise InputError(
+                    f"transfer.models: {model.name} names a control. Rename the model."
+                )
+            found[model.name] = model, self.first_seed
+            if model.name in section.second_seed and not model.method.repeatable:
+                found[model.name + self._suffix(second)] = model, second
+        return found
+
+    def transfer(self, dataset: str) -> Artifact:
+        assert self.config.transfer is not None
+        sections = self.settings.datasets[dataset], self.config.transfer
+        options = job_options.TransferRun.gather(*sections, seed=self.first_seed)
+        models = {name: self.model(*each) for name, each in self.transferred(dataset).items()}
+        inputs: Inputs = {"data": self.data(dataset), "models": models}
+        outputs = {"transfer": f"transfer/{dataset}.parquet"}
+        return self.add(f"transfer_attacks/{dataset}", "transfer:measure", options, inputs, outputs)
+
+    def nearest_centres(self, model: Model) -> Job:
+        place = f"{model.dataset}/{model.name}"
+        options = job_options.NearestCentresRun.gather(self.shard(model))
+        inputs = {"data": self.data(model.dataset), "model": self.model(model)}
+        outputs = {
+            "verdicts": f"nearest_centres/{place}.parquet",
+            "pictures": f"nearest_centres/{place}.safetensors",
+        }
+        title = f"measure_nearest_centres/{place}"
+        return self.add(title, "nearest_centres:measure", options, inputs, outputs).job
 
     def theory(self, figure: str) -> Artifact:
         options, outputs = (

@@ -14,7 +14,7 @@ from advsimple.pipeline.config.views import ReportView, Section
 from advsimple.pipeline.plan import readers
 from advsimple.pipeline.plan.description import JobDescription
 from advsimple.pipeline.plan.folder import Folder, needs_attention
-from advsimple.pipeline.plan.job import Inputs, Job, serialise
+from advsimple.pipeline.plan.job import Artifact, Inputs, Job, serialise
 from advsimple.pipeline.plan.keys import module_file, parse
 from advsimple.pipeline.plan.measurements import Measurements
 from advsimple.pipeline.plan.readers import Reader, TargetInputs
@@ -118,8 +118,11 @@ class Plan:
         )
 
     def _claims(self, jobs: Measurements) -> TargetInputs:
-        names = ("table_4_2", "robust_kernels", "table_5_1")
-        return readers.claims(jobs, {name: self.job(name)["csv"] for name in names})
+        tables = self._tables("table_4_2", "robust_kernels", "table_5_1", "transfer")
+        return readers.claims(jobs, tables)
+
+    def _tables(self, *names: str) -> dict[str, Artifact]:
+        return {name: self.job(name)["csv"] for name in names if name in self.targets}
 
     def _report(self, jobs: Measurements) -> TargetInputs:
         shown = {name: section for name, section in self.sections.items() if name != "claims"}
@@ -134,7 +137,7 @@ class Plan:
         inputs: Inputs = {
             "template": module_file("advsimple.reporting.report").with_name("page.html"),
             "claims": self.job("claims")["csv"],
-            "tables": {name: self.job(name)["csv"] for name in ("table_4_2", "robust_kernels")},
+            "tables": self._tables("table_4_2", "robust_kernels", "transfer", "nearest_centres"),
             "files": {n: self.job(n)["png" if n.startswith("figure_") else "json"] for n in shown},
         }
         return TargetInputs(view, inputs)

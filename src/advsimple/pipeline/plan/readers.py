@@ -1,5 +1,6 @@
 """What each kind of figure or table reads: its options, inputs, and the settings behind them."""
 
+import csv
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from advsimple.options import Options
 from advsimple.pipeline.config import views
 from advsimple.pipeline.config.dataset import DatasetEntry
 from advsimple.pipeline.config.entries import Model
+from advsimple.pipeline.config.load import Settings, recipe
 from advsimple.pipeline.plan.job import Artifact, Inputs
 from advsimple.pipeline.plan.measurements import Measurements
 
@@ -92,10 +94,24 @@ def model_row(jobs: Measurements, model: Model) -> views.ModelRow:
         dataset=model.dataset,
         dataset_label=jobs.settings.datasets[model.dataset].label,
         model=model.name,
-        label=model.label,
+        label=jobs.settings.label(model),
+        printed=_printed(jobs.settings, model),
         group=model.method.evidence,
         balanced=bool(model.replication and model.replication.balanced),
     )
+
+
+def _printed(settings: Settings, model: Model) -> tuple[float, float] | None:
+    """Return the thesis's values for a stand-in, if it is measured under the thesis's threat."""
+    if not settings.is_stand_in(model):
+        return None
+    ours, theirs = (each.datasets[model.dataset] for each in (settings, settings.thesis))
+    if (ours.norm, ours.eps, ours.classes) != (theirs.norm, theirs.eps, theirs.classes):
+        return None
+    lines = (settings.published / "thesis/table_4_2.csv").read_text("utf-8").splitlines()
+    rows = {(row["dataset"], row["model"]): row for row in csv.DictReader(lines)}
+    row = rows[model.dataset, model.name]
+    return float(row["natural"]), float(row["robust"])
 
 
 def is_standard_mnist(entry: DatasetEntry) -> bool:
@@ -103,13 +119,53 @@ def is_standard_mnist(entry: DatasetEntry) -> bool:
 
 
 def records(jobs: Measurements) -> TargetInputs:
+    return _beside_published(jobs, only_mnist=True)
+
+
+def certified(jobs: Measurements) -> TargetInputs:
+    return _beside_published(jobs, only_mnist=False)
+
+
+def _beside_published(jobs: Measurements, only_mnist: bool) -> TargetInputs:
     settings = jobs.settings
-    listed = settings.listed("robust_kernels")
-    options, inputs, _ = _attacks_on(
-        jobs, [model for model in listed if is_standard_mnist(settings.datasets[model.dataset])]
-    )
+    mnist = [name for name, entry in settings.datasets.items() if is_standard_mnist(entry)]
+    listed = [m for m in settings.listed("robust_kernels") if m.dataset in mnist or not only_mnist]
+    options, inputs, _ = _attacks_on(jobs, listed, ten_class_mnist=mnist)
     published = settings.published / "published_mnist.csv"
     return TargetInputs(options, {"attacks": inputs["attacks"], "published": published})
+
+
+def transfer_datasets(settings: Settings) -> list[str]:
+    """Return the data sets that have at least two of the models."""
+    names = set(settings.config.transfer.models if settings.config.transfer else ())
+    return [dataset for dataset, models in settings.models.items() if len(names & set(models)) > 1]
+
+
+def transfer(jobs: Measurements) -> TargetInputs:
+    datasets = transfer_datasets(jobs.settings)
+    rows = {
+        dataset: {name: model_row(jobs, m) for name, (m, _) in jobs.transferred(dataset).items()}
+        for dataset in datasets
+    }
+    view = views.TransferView(preset=jobs.config.preset, datasets=jobs.settings.datasets, rows=rows)
+    inputs: Inputs = {"transfers": {dataset: jobs.transfer(dataset) for dataset in datasets}}
+    return TargetInputs(view, inputs, _sections(jobs, "transfer"))
+
+
+def with_learned_centres(settings: Settings) -> list[Model]:
+    names = settings.config.nearest_centres.models if settings.config.nearest_centres else ()
+    listed = settings.listed("robust_kernels")
+    return [m for m in listed if m.name in names and m.listing.method == "prototypes"]
+
+
+def nearest_centres(output: str) -> Reader:
+    def read(jobs: Measurements) -> TargetInputs:
+        listed = with_learned_centres(jobs.settings)
+        options, inputs, shown = _attacks_on(jobs, listed)
+        found = {_key(model): jobs.nearest_centres(model)[output] for model in listed}
+        return TargetInputs(options, {"attacks": inputs["attacks"], output: found}, shown)
+
+    return read
 
 
 def comparisons(jobs: Measurements) -> TargetInputs:
@@ -125,7 +181,9 @@ def comparisons(jobs: Measurements) -> TargetInputs:
         else [m for m in usual if m.dataset == dataset]
         for dataset in settings.datasets
     }
-    labels = {dataset: {m.name: m.label for m in models} for dataset, models in compared.items()}
+    labels = {
+        dataset: {m.name: settings.label(m) for m in models} for dataset, models in compared.items()
+    }
     view = views.MarginsView(preset=jobs.config.preset, datasets=settings.datasets, models=labels)
     found = {
         dataset: jobs.comparison(dataset, models) for dataset, models in compared.items() if models
@@ -172,11 +230,16 @@ def margin_study(jobs: Measurements) -> TargetInputs:
 
 
 def retraining(jobs: Measurements) -> TargetInputs:
-    dataset = jobs.retraining_dataset
+    dataset, original = jobs.retraining_dataset, Measurements(jobs.settings.thesis)
     view = views.RetrainingView(
         preset=jobs.config.preset,
         dataset_label=jobs.settings.datasets[dataset].label,
         rows=jobs.retraining_rows(jobs.first_seed),
+        stand_ins=[
+            base
+            for base in ("natural", "robust", "random")
+            if recipe(jobs.retraining_base(base)) != recipe(original.retraining_base(base))
+        ],
     )
     runs = {row: [jobs.retraining(row, seed) for seed in jobs.config.seeds] for row in view.rows}
     inputs: Inputs = {"histories": runs, "thesis": jobs.settings.published / "thesis/table_5_1.csv"}
@@ -185,19 +248,13 @@ def retraining(jobs: Measurements) -> TargetInputs:
 
 def claims(jobs: Measurements, tables: dict[str, Artifact]) -> TargetInputs:
     measured, settings = margins(jobs), jobs.settings
-    original = Measurements(settings.thesis)
     view = views.ClaimsView.gather(
         measured.options,
         retrained=jobs.retraining_dataset,
-        original_bases=[
-            base
-            for base in ("natural", "robust", "random")
-            if _recipe(jobs.retraining_base(base)) == _recipe(original.retraining_base(base))
-        ],
         original_models={
             _key(model): model.method.repeatable
             for model in settings.listed("table_4_2")
-            if model.sizes.test_size is None and _recipe(model) == _recipe(settings.original(model))
+            if model.sizes.test_size is None and recipe(model) == recipe(settings.original(model))
         },
     )
     return TargetInputs(
@@ -211,7 +268,8 @@ def _view(jobs: Measurements) -> views.View:
 
 def _labels(jobs: Measurements, section: str, dataset: str) -> dict[str, str]:
     names = getattr(jobs.config, section).models
-    return {m.name: m.label for m in jobs.settings.chosen(f"{section}.models", names, dataset)}
+    models = jobs.settings.chosen(f"{section}.models", names, dataset)
+    return {model.name: jobs.settings.label(model) for model in models}
 
 
 def _sections(jobs: Measurements, name: str) -> dict[str, Any]:
@@ -220,7 +278,3 @@ def _sections(jobs: Measurements, name: str) -> dict[str, Any]:
 
 def _shown(options: Options) -> dict[str, Any]:
     return options.model_dump(mode="json", exclude={"seed"})
-
-
-def _recipe(model: Model | None) -> dict[str, Any] | None:
-    return model.method.model_dump(exclude={"solver"}) if model else None

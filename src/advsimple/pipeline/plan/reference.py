@@ -16,8 +16,10 @@ from advsimple.pipeline.config.load import load_settings
 from advsimple.pipeline.plan.commit import current_commit
 from advsimple.pipeline.plan.job import Artifact, Job
 from advsimple.pipeline.plan.plan import Plan
+from advsimple.pipeline.plan.readers import with_learned_centres
 from advsimple.pipeline.plan.run import call
 from advsimple.pipeline.plan.store import RESULTS, copy, header_of
+from advsimple.storage.arrays import packed, read_arrays, write_arrays
 from advsimple.storage.atomic import atomic_path, write_text
 
 _HOME = RESULTS / "reference"
@@ -27,8 +29,10 @@ _CONFIG_FILES = "config.yaml", "presets/full.yaml", "presets/thesis.yaml"
 
 
 def save(config: Path, name: str) -> None:
-    """Copy what the figures read from the run `name`, and the config that made it."""
-    needs = _measurements(Plan(load_settings(config, {"preset": "full"}), name))
+    """Copy the run `name`'s config, its certified models, and all that its figures read."""
+    plan = Plan(load_settings(config, {"preset": "full"}), name)
+    models = set(map(plan.measurements.model, with_learned_centres(plan.settings)))
+    needs = _measurements(plan) | models
     for need in needs:
         if not need.job.result.is_current():
             raise InputError(f"{need.path} is not `full`'s. Run that preset, with no other keys.")
@@ -37,7 +41,11 @@ def save(config: Path, name: str) -> None:
     for path in set(_HOME.rglob("*.*")) & set(map(Path, earlier)) - set(copies):
         path.unlink()
     for path, need in copies.items():
-        (_copy_packed if path.suffix == ".parquet" else copy)(need.path, path)
+        if need in models:
+            arrays, header = read_arrays(need.path)
+            write_arrays(path, packed(arrays), header)
+        else:
+            (_copy_packed if path.suffix == ".parquet" else copy)(need.path, path)
     for file in _CONFIG_FILES:
         copy(config / file, _CONFIG / file)
     keys = {path.as_posix(): need.job.key for path, need in copies.items()}

@@ -2,7 +2,6 @@
 
 import inspect
 import logging
-import re
 import sys
 import time
 from datetime import timedelta
@@ -17,13 +16,13 @@ from advsimple.pipeline.plan.description import JobDescription
 from advsimple.pipeline.plan.files_read import FilesRead
 from advsimple.pipeline.plan.keys import content_hash
 from advsimple.pipeline.plan.store import KEYS, STORE, Result, copy
-from advsimple.runtime.memory import peak_bytes
+from advsimple.runtime.memory import is_out_of_memory, peak_bytes, shrinking
 from advsimple.storage.atomic import write_text
 from advsimple.storage.header import encode_header
 
 _QUIET_SECONDS = 300
 _CHANGED_INPUTS = "Its inputs have changed since this run began. Run it again."
-_TALKATIVE = ("download", "prepare")
+_TALKATIVE = ("download", "prepare", "preflight")
 
 log = logging.getLogger("advsimple")
 
@@ -44,7 +43,7 @@ def main(description: str, log_file: str) -> None:
         log.error("%s", error)
         sys.exit(1)
     except Exception as error:
-        if isinstance(error, MemoryError) or re.search("allocate memory|out of memory", str(error)):
+        if is_out_of_memory(error):
             log.error("There is not enough memory. Use a smaller model, or fewer images.")
             sys.exit(1)
         log.exception("Unexpected failure")
@@ -58,7 +57,7 @@ def call(job: JobDescription, context: JobContext | None = None) -> None:
     for path, expected in job.contents.items():
         if content_hash(path) != expected:
             raise InputError(f"{path} has changed since this run began. Run it again.")
-    arguments = {"context": context, "options": options} | job.outputs
+    arguments = {"context": context, "options": options, "execution": job.execution} | job.outputs
     parameters = inspect.signature(function).parameters
     for name in job.inputs.keys() & parameters.keys():
         arguments[name] = TypeAdapter(parameters[name].annotation).validate_python(job.inputs[name])
@@ -89,14 +88,16 @@ def _make_or_reuse(job: JobDescription, result: Result, log_file: Path) -> None:
 
 def _make(job: JobDescription, result: Result) -> str:
     """Run the job, and return its benchmark. Snakemake's own would miss a forked job's memory."""
-    log.debug("Making %s", job.title)
+    log.debug("Making %s, with jobs_per_gpu=%d", job.title, job.execution.jobs_per_gpu)
     start, inputs = time.monotonic(), result.inputs_digest()
     if not inputs:
         raise InputError(_CHANGED_INPUTS)
     resolve_name(job.function)  # Loading torch would be slow while it is watched.
     files_read = FilesRead() if job.runs_user_code else dict
     folder = STORE / result.key
-    call(job, JobContext(result.key, job.code, folder, inputs, job.execution, files_read))
+    context = JobContext(result.key, job.code, folder, inputs, job.execution, files_read)
+    # A job that starts again takes up its checkpoint.
+    shrinking(lambda: call(job, context))
     if result.inputs_digest() != inputs:
         for path in job.outputs.values():
             path.unlink(missing_ok=True)

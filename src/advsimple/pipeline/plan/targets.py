@@ -32,12 +32,15 @@ def figures_and_tables(settings: Settings) -> dict[str, tuple[Reader, str]]:
             if settings.datasets[name].models is None
             or settings.models[name].keys() & set(settings.config.figure_4_3_1.models)
         },
+        "figure_transfer": (readers.transfer, "transfer:draw"),
+        "transfer": (readers.transfer, "transfer:transfer"),
         "figure_4_4_1": (kernels("bounds"), "margin_bound:draw"),
         "figure_4_5_1": (readers.margins, "margin_scatter:draw_margins"),
         "figure_4_5_1_box": (readers.margins, "margin_scatter:draw_box"),
         "figure_4_5_1_certificates": (readers.margins, "margin_scatter:draw_certificates"),
         "figure_margin_study": (readers.margin_study, "margin_study:draw"),
         "margin_study": (readers.margin_study, "margin_study:margin_study"),
+        "figure_certified": (readers.certified, "certified_radius:draw"),
         "robust_kernels": (robust, "accuracy:robust_kernels"),
         "records": (readers.records, "records:records"),
         "figure_accuracy_radius": (
@@ -48,11 +51,20 @@ def figures_and_tables(settings: Settings) -> dict[str, tuple[Reader, str]]:
         "collapse": (robust, "training:collapse"),
         "regularisation_path": (robust, "training:regularisation_path"),
         "table_5_1": (readers.retraining, "retraining:table_5_1"),
+        "retraining_diagnostics": (readers.retraining, "retraining:diagnostics"),
         "figure_retraining": (readers.retraining, "retraining:draw"),
+        "figure_centres": (readers.nearest_centres("pictures"), "centres:draw"),
+        "nearest_centres": (readers.nearest_centres("verdicts"), "nearest_centres:nearest_centres"),
         "figure_linear_classifiers": (readers.plane, "linear_classifiers:draw"),
     }
     if not any(map(readers.is_standard_mnist, settings.datasets.values())):
         del listed["records"]
+    if not readers.transfer_datasets(settings):
+        del listed["transfer"], listed["figure_transfer"]
+    if not readers.with_learned_centres(settings):
+        del listed["nearest_centres"], listed["figure_centres"]
+    if all(m.method.evidence in ("constant", "network") for m in settings.listed("robust_kernels")):
+        del listed["figure_certified"]
     if not settings.own and all(
         model.method.evidence == "constant"
         for model in settings.listed("table_4_2", "robust_kernels")

@@ -1,4 +1,4 @@
-"""Verdicts on each cell of Tables 4.2 and 5.1. A cell that the thesis left empty gets none."""
+"""Verdicts on the cells of Tables 4.2 and 5.1: one for each number that the thesis printed."""
 
 import math
 from collections.abc import Iterator
@@ -52,15 +52,13 @@ def table_4_2_claims(measured: Measured) -> Iterator[Claim]:
 
 def table_5_1_claims(measured: Measured) -> Iterator[Claim]:
     dataset = measured.view.retrained
-    for row in measured.tables["table_5_1"]:
+    for row in (row for row in measured.tables["table_5_1"] if row["as_printed"]):
         obstacles = retraining_obstacles(row, measured.view.datasets[dataset])
-        if row["base"] not in measured.view.original_bases:
+        if row["stand_in"]:
             obstacles.append("Another network than the thesis's.")
         if row["statistics"] == "frozen":
             obstacles.append("The thesis's batch statistics moved.")
-        name = (
-            f"{row['base']} base{', reset' * row['reinitialised']}, {row['statistics']} statistics"
-        )
+        name = f"{row['base']} base{', reset' * row['reinitialised']}"
         for cell in CELLS:
             if pd.isna(thesis := row[f"thesis_{cell}"]):
                 continue

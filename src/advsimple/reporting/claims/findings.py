@@ -99,7 +99,9 @@ def alike(dataset: str, table_4_2: Rows, obstacles: Sequence[str]) -> Claim:
     if len(kernels) < len(_KERNELS) and not fails:
         doubts.append(f"Only {len(kernels)} of the thesis's {len(_KERNELS)} kernels were measured.")
     ours = ", ".join(f"{row['model']} {row[key]:.1f}" for row in [*kernels, network])
-    return ALIKE.judge(dataset, holds, f"Robust accuracy: {ours}", obstacles, doubts)
+    distances = (f"{row['model']} {row['median_distance']:.2f}" for row in [*kernels, network])
+    ours = f"Robust accuracy: {ours}. Median distance to an error: {', '.join(distances)}"
+    return ALIKE.judge(dataset, holds, ours, obstacles, doubts, network["stand_in"])
 
 
 def margin_claims(margins: Margins, obstacles: Sequence[str]) -> Iterator[Claim]:

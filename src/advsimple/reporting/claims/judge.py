@@ -14,6 +14,7 @@ from advsimple.storage.frames import read_frame
 JUDGES = (
     "advsimple.reporting.claims.theory:theory_claims",
     "advsimple.reporting.claims.findings:kernel_claims",
+    "advsimple.reporting.claims.root_cause:root_cause_claims",
     "advsimple.reporting.claims.embeddings:embedding_claims",
     "advsimple.reporting.claims.cells:table_4_2_claims",
     "advsimple.reporting.claims.cells:table_5_1_claims",

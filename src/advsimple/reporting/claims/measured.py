@@ -17,7 +17,7 @@ class Measured:
     view: ClaimsView
     # Its columns are quantity, case and value.
     theory: pd.DataFrame
-    # The rows of table_4_2, robust_kernels and table_5_1.
+    # The rows of table_4_2, robust_kernels, table_5_1 and, if there is one, transfer.
     tables: dict[str, Rows]
     margins: list[Margins]
 

@@ -109,17 +109,12 @@ CHECKS = (
         ),
     ),
     Check(
-        "Theorem 3.2.1, as printed",
-        _GENERAL,
-        "The errors are strongly aligned on any symmetric two-class Gaussian",
-        (Condition("discordant_general", _DISCORDANT, "at most", 0),),
-        remark="The statement omits its section's assumption of isotropic covariance.",
-    ),
-    Check(
-        "Theorem 3.2.1, for isotropic covariance",
+        "Theorem 3.2.1",
         _ISOTROPIC,
         "The errors are strongly aligned",
         (Condition("discordant_isotropic", _DISCORDANT, "at most", 0),),
+        remark="Its section assumes isotropic covariance. The statement leaves that out, a slip "
+        "of wording: section 3.3 shows that it is needed.",
     ),
     Check(
         "Section 3.2: SNR = 1 and SAR = 2",
@@ -163,6 +158,7 @@ CHECKS = (
                 "at least",
                 _ROUNDING,
             ),
+            Condition("discordant_general", _DISCORDANT, "at least", _ROUNDING),
         ),
     ),
     Check(

@@ -7,6 +7,7 @@ from enum import StrEnum
 
 class Verdict(StrEnum):
     REPRODUCED = "reproduced"
+    SUPPORTED = "supported"
     DIFFERS = "differs"
     REFUTED = "refuted"
     INCONCLUSIVE = "inconclusive"
@@ -42,6 +43,7 @@ class Finding:
         ours: str,
         obstacles: Iterable[str] = (),
         doubts: Iterable[str] = (),
+        stand_in: bool = False,
     ) -> Claim:
         """Obstacles say why this is not the thesis's setting; doubts, why nothing is decided."""
         verdict, reason = Verdict.REPRODUCED if holds else self.otherwise, " ".join(obstacles)
@@ -49,6 +51,9 @@ class Finding:
             verdict = Verdict.NOT_COMPARABLE
         elif reason := " ".join(doubts):
             verdict = Verdict.INCONCLUSIVE
+        elif stand_in:
+            verdict = Verdict.SUPPORTED if holds else Verdict.NOT_COMPARABLE
+            reason = "A stand-in took the place of the thesis's network."
         rule = self.rule or f"Reproduced if {self.condition}; otherwise {self.otherwise}."
         rule += " Too little evidence is inconclusive."
         return Claim(self.claim, dataset, self.thesis, ours, verdict, rule, reason)

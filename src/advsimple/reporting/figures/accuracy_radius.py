@@ -7,9 +7,16 @@ from matplotlib.figure import Figure
 
 from advsimple.pipeline.config.style import Style
 from advsimple.pipeline.config.views import ModelsView
-from advsimple.reporting.figures.featured import featured, name_points, on_common_images
-from advsimple.reporting.proportions import trivial_accuracy
-from advsimple.reporting.results import NORM_NAMES, Attacks, Result, by_dataset, read_results
+from advsimple.reporting.figures.featured import featured, mark_printed, name_points
+from advsimple.reporting.proportions import accuracy_beyond, trivial_accuracy
+from advsimple.reporting.results import (
+    NORM_NAMES,
+    Attacks,
+    Result,
+    by_dataset,
+    on_common_images,
+    read_results,
+)
 from advsimple.reporting.style import Plot, legend_below, panels, plain
 
 _LARGEST_RADIUS = 1.5  # times the data set's own
@@ -32,7 +39,7 @@ def plot_accuracy_radius(results: list[Result], view: ModelsView) -> Figure:
         colours = featured(group, view)
         shown = [result for result in group if result.model in colours]
         _draw(panel, on_common_images(shown, "searched"), colours, view.style)
-    legend_below(figure, columns=4)
+    legend_below(figure, columns=3)
     return figure
 
 
@@ -41,12 +48,18 @@ def _draw(panel: Axes, group: list[Result], colours: dict[str, str], style: Styl
     radii = np.linspace(0, _LARGEST_RADIUS * first.eps, 301)
     for result in group:
         images, colour = pd.concat(result.runs), colours[result.model]
-        upper = _beyond(images, "distance", radii)
+        upper = accuracy_beyond(images, "distance", radii)
         panel.plot(radii, upper, color=colour)
         labels.append((radii[-1], upper[-1], result.label, colour))
+        if result.printed:
+            mark_printed(panel, list(zip((0, result.eps), result.printed, strict=True)), colour)
         if "certified" in images:
             panel.plot(
-                radii, _beyond(images, "certified", radii), "--", color=colour, linewidth=0.9
+                radii,
+                accuracy_beyond(images, "certified", radii),
+                "--",
+                color=colour,
+                linewidth=0.9,
             )
     panel.plot([], [], color="0.3", label="Under attack")
     if any("certified" in result.runs[0] for result in group):
@@ -62,8 +75,3 @@ def _draw(panel: Axes, group: list[Result], colours: dict[str, str], style: Styl
         ylim=(0, 100),
     )
     name_points(panel, labels, style)
-
-
-def _beyond(images: pd.DataFrame, column: str, radii: np.ndarray) -> np.ndarray:
-    distances = images[column].where(images["correct"], 0).to_numpy()
-    return 100 * (distances[:, None] > radii).mean(0)

@@ -2,7 +2,6 @@
 
 import itertools
 import textwrap
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from matplotlib.lines import Line2D
 
 from advsimple.pipeline.config.style import Style
 from advsimple.pipeline.config.views import ModelsView
-from advsimple.reporting.results import Result
+from advsimple.reporting.results import Result, on_common_images
 from advsimple.reporting.style import COLOURS, plain
 from advsimple.reporting.tables.accuracy import accuracy_row
 
@@ -23,12 +22,6 @@ _SIDE_SHARE = 0.42
 _PALETTE = (*COLOURS[:6], COLOURS[7], "#882255", "#332288", "#999933", "#44AA99", "#777777")
 # A point's x and y, its name and its colour.
 Label = tuple[float, float, str, str]
-
-
-def on_common_images(group: list[Result], measured: str) -> list[Result]:
-    """Keep the first n test images, where n is the fewest that any model has `measured`."""
-    count = min(int(run[measured].sum()) for result in group for run in result.runs)
-    return [replace(result, runs=[run[:count] for run in result.runs]) for result in group]
 
 
 def featured(group: list[Result], view: ModelsView) -> dict[str, str]:
@@ -61,6 +54,12 @@ def _best_of_each_kind(group: list[Result]) -> dict[str, str]:
         (next((row for row in rows if row["model"] == "natural_nn"), None), COLOURS[4]),
     )
     return {row["model"]: colour for row, colour in reversed(chosen) if row}
+
+
+def mark_printed(panel: Axes, points: list[tuple[float, float]], colour: str) -> None:
+    """Show where the thesis's own network lies, in the colour of its stand-in."""
+    panel.plot(*zip(*points, strict=True), "D", color=colour, mfc="none", ms=4.5, clip_on=False)
+    panel.plot([], [], "D", color="0.3", mfc="none", label="The thesis's network, under its attack")
 
 
 def name_points(panel: Axes, labels: list[Label], style: Style) -> None:

@@ -5,8 +5,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from advsimple.pipeline.config.views import ModelsView
-from advsimple.reporting.figures.featured import featured, name_points, on_common_images
-from advsimple.reporting.results import Attacks, Result, by_dataset, read_results, threat_name
+from advsimple.reporting.figures.featured import featured, mark_printed, name_points
+from advsimple.reporting.results import (
+    Attacks,
+    Result,
+    by_dataset,
+    on_common_images,
+    read_results,
+    threat_name,
+)
 from advsimple.reporting.style import Plot, legend_below, panels, plain
 from advsimple.reporting.tables.accuracy import accuracy_row
 from advsimple.theory.alignment import efficient_frontier
@@ -62,5 +69,8 @@ def _draw(panel: Axes, group: list[Result], view: ModelsView) -> None:
         panel.plot(x, y, "o", color=colour, ms=5)
         proven = f" ({row['certified']:.0f}% proven)" if row.get("certified", 0) >= 1 else ""
         labels.append((x, y, row["label"] + proven, colour))
+    for result in group:
+        if result.printed:
+            mark_printed(panel, [result.printed], colours.get(result.model, "0.7"))
     if labels:
         name_points(panel, labels, view.style)

@@ -17,12 +17,12 @@ _CURVES = (
 )
 
 
-def draw(options: RetrainingView, histories: dict[str, list[Path]]) -> Plot:
+def draw(options: RetrainingView, histories: dict[str, list[Path]], thesis: Path) -> Plot:
     """Training curves for Table 5.1.
 
     Each panel is a row of Table 5.1.
     """
-    rows = read_retraining(options, histories)
+    rows = read_retraining(options, histories, thesis)
     figure, (axes, below) = new_figure(
         2, len(rows), height=3.8, sharex="col", sharey="row", height_ratios=(2, 1)
     )
@@ -37,9 +37,13 @@ def draw(options: RetrainingView, histories: dict[str, list[Path]]) -> Plot:
         panel.axhline(
             100 / row.classes, color="0.6", linewidth=0.6, zorder=0, label="Constant classifier"
         )
+        printed = [row.thesis[cell] for cell in ("natural_init", "robust_init", "robust_peak")]
+        look = {"color": "0.3", "mfc": "none", "ms": 4, "label": "The thesis's starts and peak"}
+        panel.plot([0, 0, len(row.losses)], printed, "D", **look)
         trained = "last layer" if row.options.last_layer_only else "all layers"
         reset = ", reset" if row.options.reinitialised else ""
-        title = f"{row.options.base.title()} base\n{trained}{reset}\n{row.statistics} statistics"
+        base = f"{row.options.base.title()} {'stand-in' if row.stand_in else 'base'}"
+        title = f"{base}\n{trained}{reset}\n{row.statistics} statistics"
         panel.set_title(title, fontsize=6.5)
         panel.set_ylim(-3, 103)
         lower.semilogy(range(1, len(row.losses) + 1), row.losses, color="0.2", linewidth=0.6)

@@ -6,17 +6,18 @@ from typing import Any
 
 import pandas as pd
 
-from advsimple.pipeline.config.views import ModelsView
+from advsimple.pipeline.config.views import STAND_IN, ModelsView
 from advsimple.reporting.proportions import accuracy
 from advsimple.reporting.results import Attacks, read_results, threat_name
-from advsimple.reporting.tables.accuracy import accuracy_row, suspicion
+from advsimple.reporting.tables.accuracy import STAND_IN_NOTE, accuracy_row, suspicion
 from advsimple.reporting.tables.table import MISSING, Column, Row, Table, read_csv, text
 from advsimple.storage.frames import read_frame
 
 _READING = (
     "Accuracy in percent, with the thesis's in brackets. As in the thesis, Robust is the last of "
     "20 plain PGD steps, and the SVM rows weigh both classes equally. That attack is weak: the "
-    "audit has the strongest."
+    "audit has the strongest. The thesis chose its SVMs' C by test accuracy, and we use its "
+    "values, so their natural accuracies may flatter."
 )
 # The note names a row whose robust accuracy the audit lowers by more than this many points.
 _OVERSTATED = 2
@@ -45,7 +46,8 @@ def table_4_2(
     by_model: dict[str, dict[str, Any]] = {}
     for row in measured:
         by_model.setdefault(
-            row["model"], {"model": row["model"], "label": row["label"], "cells": {}}
+            row["model"],
+            {"model": row["model"], "label": row["label"].removesuffix(STAND_IN), "cells": {}},
         )["cells"][row["dataset"]] = row
     datasets = {row["dataset"]: row["dataset_label"] for row in measured}
     columns = [
@@ -55,6 +57,8 @@ def table_4_2(
         _READING,
         *(_sizes([row for row in measured if row["dataset"] == name]) for name in datasets),
     ]
+    if any(row["stand_in"] for row in measured):
+        notes.append(f"† marks a stand-in. {STAND_IN_NOTE}")
     if any(row["replicated_seeds"] > 1 for row in measured):
         notes.append("± is the standard deviation over seeds.")
     notes += [*map(_overstatement, measured), *dict.fromkeys(map(suspicion, rows))]
@@ -88,7 +92,7 @@ def _column(dataset: str, label: str, key: str) -> Column:
             return MISSING
         spread, theirs = row.get(f"replicated_{key}_std"), row[f"thesis_{key}"]
         return (
-            f"{row[f'replicated_{key}']:.2f}"
+            f"{row[f'replicated_{key}']:.2f}{'†' * row['stand_in']}"
             + ("" if spread is None else f" ± {spread:.2f}")
             + ("" if theirs is None else f" ({theirs:.2f})")
         )

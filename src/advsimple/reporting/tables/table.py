@@ -25,6 +25,7 @@ _LATEX = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "±": r"$\pm$",
+    "†": r"\dag{}",
 }
 
 
@@ -54,12 +55,9 @@ class Table:
     # The rows to render, where they are not the CSV's.
     shown: list[dict[str, Any]] | None = None
 
-    @property
-    def rendered(self) -> list[dict[str, Any]]:
-        return self.rows if self.shown is None else self.shown
-
     def cells(self) -> list[list[str]]:
-        return [[column.cell(row) for column in self.columns] for row in self.rendered]
+        rows = self.rows if self.shown is None else self.shown
+        return [[column.cell(row) for column in self.columns] for row in rows]
 
     def write(self, paths: Iterable[Path], view: View) -> None:
         preset = view.preset
@@ -103,7 +101,7 @@ def write_csv(path: Path, rows: list[dict[str, Any]]) -> None:
 
 def read_csv(path: Path) -> list[dict[str, Any]]:
     """Return the rows, with names such as `007` or `NA` left as text."""
-    names = dict.fromkeys(("dataset", "dataset_label", "model", "label"), str)
+    names = dict.fromkeys(("dataset", "dataset_label", "model", "label", "source", "target"), str)
     frame = pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
     return [{str(key): value for key, value in row.items()} for row in frame.to_dict("records")]
 
@@ -144,9 +142,14 @@ def _latex(table: Table, note: str) -> str:
 
 def _json(table: Table, note: str) -> str:
     numeric = [column.numeric for column in table.columns]
-    layout = {"titles": _titles(table), "numeric": numeric, "cells": table.cells(), "note": note}
-    models = [(row.get("dataset"), row.get("model")) for row in table.rendered]
-    return json.dumps(layout | {"models": models})
+    layout: dict[str, Any] = {
+        "titles": _titles(table),
+        "numeric": numeric,
+        "cells": table.cells(),
+        "note": note,
+    }
+    formulas = {c: c.latex for row in layout["cells"] for c in row if isinstance(c, Formula)}
+    return json.dumps(layout | {"formulas": formulas})
 
 
 def _titles(table: Table) -> list[str]:

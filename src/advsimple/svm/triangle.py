@@ -1,0 +1,51 @@
+"""One triangle of a Gram matrix, for problems in which most points are support vectors."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from advsimple.kernels.base import Columns, tiles
+from advsimple.svm.row_sums import COLUMN_BLOCK, ROW_BLOCK, sum_rows
+
+
+class Triangle:
+    """Bands of rows, each from the diagonal on, for as many rows as fit in `memory`.
+
+    That is half the work of computing every row. The corner that is left is computed when needed.
+    """
+
+    def __init__(
+        self, values: Callable[[Columns, Columns], Tensor], count: int, memory: Tensor
+    ) -> None:
+        self._values, self._count, self._bands = values, count, list[tuple[slice, Tensor]]()
+        for rows in tiles(0, count, ROW_BLOCK):
+            height, width = rows.stop - rows.start, count - rows.start
+            if height * width > len(memory):
+                break
+            band, memory = memory[: height * width].view(height, width), memory[height * width :]
+            for columns in tiles(rows.start, count, COLUMN_BLOCK):
+                band[:, columns.start - rows.start : columns.stop - rows.start] = values(
+                    rows, columns
+                )
+            self._bands.append((rows, band))
+        self.values_computed = sum(band.numel() for _, band in self._bands)
+
+    def row_sum(self, rows: np.ndarray, weights: np.ndarray) -> Tensor:
+        order, total, corner = rows.argsort(), torch.zeros(self._count, dtype=torch.float64), 0
+        rows, weights = rows[order], weights[order]
+        for own, band in self._bands:
+            first, last = rows.searchsorted([own.start, corner := own.stop])
+            if first < last:
+                total[own.start :] += sum_rows(
+                    band, rows[first:last] - own.start, weights[first:last]
+                )
+            # By symmetry, the later rows' values here are in this band's columns.
+            mirrored = band.index_select(1, torch.from_numpy(rows[last:] - own.start))
+            total[own] += mirrored @ torch.from_numpy(weights[last:]).to(band)
+        for part in tiles(int(rows.searchsorted(corner)), len(rows), ROW_BLOCK):
+            for columns in tiles(corner, self._count, COLUMN_BLOCK):
+                block = self._values(torch.from_numpy(rows[part]), columns)
+                total[columns] += sum_rows(block, np.arange(len(block)), weights[part])
+        return total
