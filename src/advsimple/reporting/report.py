@@ -50,8 +50,10 @@ def report(
             | {"claims": [check for check in checks if check["claim"].startswith(starts)]}
             | _content(files[name])
         )
-        chapters += [(CHAPTERS[name], [])] if name in CHAPTERS else []
-        chapters[-1][1].extend([outputs[name]] * (name not in LEADING))
+        if name in CHAPTERS:
+            chapters.append((CHAPTERS[name], []))
+        if name not in LEADING:
+            chapters[-1][1].append(outputs[name])
     counts = Counter(check["verdict"] for check in checks)
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters |= {"yaml": _as_yaml, "typeset": _typeset}

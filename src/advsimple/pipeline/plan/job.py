@@ -118,9 +118,7 @@ class Job:
         """Say why it runs, given that Snakemake runs it."""
         is_there = all(map(Path.exists, self.outputs.values()))
         reason = self.change or ("an input is newer" if is_there else "missing")
-        return reason + "; the store has a copy" * all(
-            map(Path.exists, self.result.stored.values())
-        )
+        return reason + "; the store has a copy" * self.result.is_stored()
 
     def describe(self) -> JobDescription:
         paths = _map(lambda leaf: leaf if isinstance(leaf, Path) else leaf.path, self.inputs)

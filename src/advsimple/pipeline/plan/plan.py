@@ -63,7 +63,7 @@ class Plan:
             extra
             for step, method in methods.items()
             for extra in method.extras
-            if not all(path.exists() for path in step.result.stored.values())
+            if not step.result.is_stored()
         ]
         require_extras(waiting, "This run")
 

@@ -29,7 +29,7 @@ def describe_preflight(
     wanted: Iterable[Job], execution: Execution, is_local: bool
 ) -> JobDescription | None:
     """Describe the check, unless no job that is still to run uses a published network."""
-    pending = [job for job in wanted if not all(p.exists() for p in job.result.stored.values())]
+    pending = [job for job in wanted if not job.result.is_stored()]
     gradients, copies = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
     for job in pending:
         is_model = "model" in job.outputs or "chosen" in job.outputs

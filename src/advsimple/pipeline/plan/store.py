@@ -42,6 +42,9 @@ class Result:
     def stored(self) -> dict[str, Path]:
         return {name: stored_path(self.key, name, path) for name, path in self.files.items()}
 
+    def is_stored(self) -> bool:
+        return all(path.exists() for path in self.stored.values())
+
     def is_current(self) -> bool:
         return all(header_of(path).get("key") == self.key for path in self.headers)
 

@@ -138,12 +138,12 @@ def _by_sample(measure: Measure, results: list[Result], shown: list[dict]) -> li
         return measure.column.title + f", {size:,} images" * (counted and size < largest)
 
     for result, row in zip(results, shown, strict=True):
+        own_size = len(result.sample(measure.measured))
         for size, sample in samples[result.dataset].items():
-            if size <= len(result.sample(measure.measured)):
-                whole = size == len(result.sample(measure.measured))
-                row[title(size)] = measure.column.cell(
-                    row if whole else accuracy_row(result.on(sample))
-                )
+            if size == own_size:
+                row[title(size)] = measure.column.cell(row)
+            elif size < own_size:
+                row[title(size)] = measure.column.cell(accuracy_row(result.on(sample)))
     titles = dict.fromkeys(map(title, sorted(sizes, reverse=True)))
     return [Column(name, partial(_cell, name)) for name in titles]
 
