@@ -1,4 +1,5 @@
 import math
+import weakref
 from importlib.util import find_spec
 
 import cvxpy as cp
@@ -85,6 +86,16 @@ def test_sums_from_a_triangle_are_those_of_the_whole_matrix(capacity, monkeypatc
     expected = weights @ naive_kernel(kernel, x[rows], x).numpy()
     assert gram.row_sum(rows, weights) == pytest.approx(expected, abs=1e-4)
     assert 0 < gram.rows_computed < 900
+
+
+def test_the_cache_is_freed_without_waiting_for_the_garbage_collector(monkeypatch):
+    monkeypatch.setattr("advsimple.svm.gram._CHEAP_PIXELS", 0)
+    gram = CachedGram(RBF(1.0), noisy_classes(300, 3)[0], 400)
+    gram.expect_most_rows()
+    assert gram.rows_computed
+    reference = weakref.ref(gram)
+    del gram
+    assert reference() is None
 
 
 def test_a_fit_in_which_most_points_are_support_vectors_computes_under_a_whole_matrix():

@@ -196,11 +196,12 @@ class CachedGram:
         count = len(self.points)
         fits = self._cache.numel() >= _TRIANGLE_SHARE * count**2 / 2
         if self.points.is_cpu and fits and not (self._is_cheap or self.rows_computed):
-            self._triangle = Triangle(self._levelled, count, self._cache.view(-1))
+            # A reference back to `self` would keep the cache alive after the fit.
+            values, level = self._values, self._level
+            self._triangle = Triangle(
+                lambda rows, columns: values(rows, columns).sub_(level), count, self._cache.view(-1)
+            )
             self.rows_computed += self._triangle.values_computed / count
-
-    def _levelled(self, rows: Columns, columns: Columns) -> Tensor:
-        return self._values(rows, columns).sub_(self._level)
 
     def _fetch(self, rows: np.ndarray) -> np.ndarray:
         """Return the rows' places in the cache, after computing those that it lacks."""
