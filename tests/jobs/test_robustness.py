@@ -1,3 +1,4 @@
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -74,7 +75,7 @@ def test_an_interrupted_attack_resumes_where_it_stopped(whole, tmp_path, monkeyp
         return real(model, x, *rest, **effort)
 
     monkeypatch.setattr(robustness, "evaluate", dying)
-    monkeypatch.setattr(pieces, "_MOST_BLOCKS", 1)
+    monkeypatch.setattr(robustness, "piece_size", partial(pieces.piece_size, blocks=1))
     with pytest.raises(KeyboardInterrupt):
         attack(tmp_path / "state")
     assert calls[:3] == [250, 250, 200]

@@ -60,9 +60,8 @@ def shrinking(work: Callable[[], Result]) -> Result:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, MemoryError | RuntimeError) and (
-        isinstance(error, MemoryError) or bool(_NO_MEMORY.search(repr(error)))
-    )
+    says_so = isinstance(error, RuntimeError) and bool(_NO_MEMORY.search(repr(error)))
+    return says_so or isinstance(error, MemoryError)
 
 
 @contextmanager

@@ -42,7 +42,7 @@ def measure(
         "agrees": (predicted == _predicted(trained(x))).cpu(),
         "certified": certify(limit, x, options.norm).cpu(),
     }
-    write_frame(verdicts, pd.DataFrame(columns), job.provenance)
+    write_frame(verdicts, pd.DataFrame(columns), job.provenance | {"narrower": _NARROWER})
     # The first image of each class.
     classes = test.classes.unique()[:_PICTURES]
     shown, centres = x[(test.classes == classes[:, None]).byte().argmax(1)], _terms(trained).centres

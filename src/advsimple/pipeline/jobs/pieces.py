@@ -15,18 +15,20 @@ from advsimple.storage.checkpoint import Checkpoint
 # A piece is planned from counted operations, so that runs repeat exactly. Only if one takes far
 # longer does the clock shorten the next.
 _PLANNED_SECONDS, _MOST_SECONDS = 180, 400
-_MOST_BLOCKS = 4
 
 Columns = dict[str, np.ndarray]
 
 
-def piece_size(model: nn.Module, images: Tensor, gradients: int) -> int:
-    """Return how many images like these fit in a piece, if each takes so many gradients."""
+def piece_size(model: nn.Module, images: Tensor, gradients: int, blocks: int = 4) -> int:
+    """Return how many images like these fit in a piece, if each takes so many gradients.
+
+    Work that does not split a piece into blocks itself asks for one block at most.
+    """
     operations = max(1, gradients * gradient_operations(model, images[:1]))
     affordable = int(_PLANNED_SECONDS * OPERATIONS_PER_SECOND[images.device.type] / operations)
     block = sizes_for(images).block
     # Each step on a kernel model reads all its centres, which only a full block repays.
-    return min(max(affordable, block if is_analytic(model) else 1), _MOST_BLOCKS * block)
+    return min(max(affordable, block if is_analytic(model) else 1), blocks * block)
 
 
 class Pieces:

@@ -15,7 +15,6 @@ from advsimple.pipeline.config.replication import ReplicationRun
 from advsimple.pipeline.jobs.pieces import Pieces, piece_size
 from advsimple.pipeline.jobs.torch_job import TorchJob
 from advsimple.pipeline.plan.context import JobContext
-from advsimple.runtime.block_sizes import sizes_for
 from advsimple.runtime.devices import full_precision
 from advsimple.storage.frames import write_frame
 
@@ -34,8 +33,8 @@ def replicate(
         x = thesis_examples(victim, threat, x, y, options.eps) if attacked else x
         return {"right": margin_of(victim.scores(x), y) > 0}
 
-    pieces, rows, first = Pieces(job.checkpoint), np.arange(len(examples)), examples[:1].images()
-    size = min(sizes_for(first).block, piece_size(victim.model, first, THESIS_STEPS))
+    pieces, rows = Pieces(job.checkpoint), np.arange(len(examples))
+    size = piece_size(victim.model, examples[:1].images(), THESIS_STEPS, blocks=1)
     attacked, robust = rows[: options.robust_size], np.zeros(len(rows), dtype=bool)
     with full_precision(job.device), torch.no_grad():
         correct = pieces.run("clean", rows, size, lambda some: right(some, False))["right"]

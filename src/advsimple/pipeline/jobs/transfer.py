@@ -18,7 +18,6 @@ from advsimple.pipeline.config.job_options import TransferRun
 from advsimple.pipeline.jobs.pieces import Pieces, piece_size
 from advsimple.pipeline.jobs.torch_job import TorchJob
 from advsimple.pipeline.plan.context import JobContext
-from advsimple.runtime.block_sizes import sizes_for
 from advsimple.runtime.devices import full_precision
 from advsimple.storage.frames import write_frame
 
@@ -48,7 +47,7 @@ def measure(
     with full_precision(job.device), torch.no_grad():
         for name, path in models.items():
             victim = Victim(job.load(path), shape)
-            size = min(sizes_for(x).block, piece_size(victim.model, test.images(), THESIS_STEPS))
+            size = piece_size(victim.model, test[:1].images(), THESIS_STEPS, blocks=1)
             found = pieces.run(name, np.arange(len(x)), size, partial(attack, victim))
             sources[name] = x.new_tensor(found["images"]), x.new_tensor(found["descent"])
         for target, path in models.items():

@@ -19,12 +19,12 @@ def nearest_centres(options: ModelsView, attacks: Attacks, verdicts: dict[str, P
     """
     rows = []
     for result in read_results(options, attacks, every_radius=True):
-        limit, _ = read_frame(verdicts[f"{result.dataset}/{result.model}"])
+        limit, header = read_frame(verdicts[f"{result.dataset}/{result.model}"])
         own = accuracy_row(replace(result, runs=result.runs[:1]))
         proven = limit["correct"] & (limit["certified"] > result.eps)
         rows.append(
             names(result)
-            | {"eps": result.eps, "n": len(limit)}
+            | {"eps": result.eps, "n": len(limit), "narrower": header["narrower"]}
             | {key: own[f"all_{key}"] for key in ("natural", "certified")}
             | accuracy("agreement", [limit["agrees"]])
             | accuracy("limit_natural", [limit["correct"]])
@@ -40,7 +40,11 @@ def nearest_centres(options: ModelsView, attacks: Attacks, verdicts: dict[str, P
     columns = [percent(title, key, interval=False) for key, title in titles.items()]
     note = (
         "Percent of n test images, for the first seed. The limit has the same centres, equal "
-        "weights and a bandwidth 30 times smaller, and was not trained again."
+        "weights and a smaller bandwidth, and was not trained again."
     )
-    sizes = number("Radius", "eps", ".4g"), number("n", "n", ",")
+    sizes = (
+        number("Radius", "eps", ".4g"),
+        number("n", "n", ","),
+        number("Times narrower", "narrower", "d"),
+    )
     return Table(rows, [*NAMES, *sizes, *columns], note)
