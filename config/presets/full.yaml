@@ -21,7 +21,7 @@ models:
           - https://raw.githubusercontent.com/attackbench/AttackBench/ee2ca2f0a690a1a88c4d507258b00a524d5c4555/attack_evaluation/models/checkpoints/mnist_smallcnn_robust_ddn.pth
           - https://www.dropbox.com/s/9onr3jfsuc3b4dh/mnist.pth?dl=1
         sha256: de351a04b29843a80d99f23af813ce2dbff49f5c39027830e7767bf5a03fd2a7
-      cifar10: {widths: [32, 64, 128], epochs: 16}
+      cifar10: {widths: [32, 64, 128], epochs: 26, shift: 2}
   certified_centres:
     epochs: 8
     per_dataset:
@@ -48,8 +48,9 @@ table_5_1:
   batch_size: 32
   steps: 5
   scratch: robust_nn
-  scratch_epochs: 16
+  scratch_epochs: 26
   scratch_batch_size: 128
-  scratch_steps: 2
+  scratch_steps: 3
+  shift: 2
   curve_size: 1000
   strongest_size: 1000
