@@ -6,6 +6,8 @@ resources:
   train: {runtime: 1440}
   measure: {runtime: 720}
 models:
+  rbf:
+    per_dataset: {cifar10: {strongest_size: all}}
   laplace_rff:
     per_dataset: {cifar10: {replication: {robust_size: all}}}
   natural_nn:
@@ -32,7 +34,6 @@ table_5_1:
   robust: robust_linf_nn
   scratch: null
   moving_statistics: true
-  both_statistics: false
   optimizer: sgd
   rate: 0.1
   weight_decay: 5.0e-4
@@ -41,7 +42,6 @@ table_5_1:
   batch_size: 128
   milestones: [1/3, 2/3]
   steps: 20
-  scratch_steps: 20
   step_size: 1/255
   random_start: false
   clean_share: 0
