@@ -13,7 +13,7 @@ from torch import Tensor
 from advsimple.arguments import as_points, find_classes, require_positive
 from advsimple.errors import InputError
 from advsimple.kernels.base import Basis, Kernel
-from advsimple.kernels.polynomial import Linear
+from advsimple.kernels.polynomial import Linear, Polynomial
 from advsimple.kernels.radial import RBF, Laplace
 from advsimple.models.multiclass import OneVsRest
 from advsimple.runtime.block_sizes import usable_bytes
@@ -125,7 +125,7 @@ def solve_svms(
     moved = points if device is None else points.to(pick_device(device))
 
     def by_thundersvm(signs: np.ndarray, C: float) -> Solution:
-        spare_bytes = _cached_rows(moved, memory_gb) * moved[:, 0].nbytes
+        spare_bytes = _cached_rows(kernel, moved, memory_gb) * moved[:, 0].nbytes
         beta = solve_with_thundersvm(moved, signs, kernel, C, tolerance, spare_bytes)
         return DualSolver(make_gram(kernel, moved, memory_gb), signs, tolerance, 0).assess(beta, C)
 
@@ -194,7 +194,7 @@ def select_thundersvm(
 
 def make_gram(kernel: Kernel, points: Tensor, memory_gb: float) -> Gram:
     keep_freed_memory()
-    rows = _cached_rows(points, memory_gb)
+    rows = _cached_rows(kernel, points, memory_gb)
     gram: Gram
     if kernel.is_exactly(Linear):
         gram = LinearGram(points, spare_bytes=rows * points[:, 0].nbytes)
@@ -211,7 +211,7 @@ def make_gram(kernel: Kernel, points: Tensor, memory_gb: float) -> Gram:
     return gram
 
 
-def _cached_rows(points: Tensor, memory_gb: float) -> int:
+def _cached_rows(kernel: Kernel, points: Tensor, memory_gb: float) -> int:
     count, row_bytes = len(points), len(points) * points.element_size()
     fewest, working = min(_FEWEST_CACHED_ROWS, count), min(ROW_BLOCK, count)
     # The data count twice: the caller often holds another copy, or the pixels that they came from.
@@ -234,7 +234,9 @@ def _cached_rows(points: Tensor, memory_gb: float) -> int:
             )
         rows = min(rows, int(_GPU_SHARE * free / row_bytes) - working)
     # Where there is room, the centred copy of the data does not count as that other copy.
-    return max((rows - points.shape[1]) >> halvings(), fewest)
+    # A polynomial needs none.
+    centred = 0 if kernel.is_exactly(Polynomial) else points.shape[1]
+    return max((rows - centred) >> halvings(), fewest)
 
 
 def _check_kernel(kernel: Kernel, points: Tensor) -> None:
