@@ -118,7 +118,8 @@ def test_no_prediction_changes_within_a_radius(kind, options, box, several):
         near = (x + shares * radius.clamp(max=5)).to(dtype)
         near = near.clamp(0, 1) if box else near
         same = predictions(model, near.view(-1, 1)).view(9, -1) == predictions(model, x)[:, None]
-        assert (same | ((near.double() - x).abs() > radius)).all()
+        # A radius of 0 claims nothing. Such a score may be all rounding, and vary with the batch.
+        assert (same | ((near.double() - x).abs() > radius) | (radius == 0)).all()
 
 
 def test_a_norm_that_cancels_proves_nothing_false():
