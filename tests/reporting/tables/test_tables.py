@@ -153,6 +153,7 @@ def test_table_5_1_and_its_curves(tmp_path):
         *("100.0 (87.03)", "0.0 (53.5)", "100.0 (-)", "100.0 (-)"),
     ]
     assert (table.rows[1]["n"], table.rows[1]["robust_init"]) == (4, 50)
+    assert "Rob init on the same images, which is, row by row, 0.0, 0.0." in table.note
     keys = "chosen_robust", "loss", "loss_fall", "loss_gap", "converged"
     assert [table.rows[0][key] for key in keys] == [0, 2.375, 0.625, 0.125, False]
     details = diagnostics(*inputs)

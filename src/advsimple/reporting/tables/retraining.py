@@ -46,8 +46,12 @@ def table_5_1(options: RetrainingView, histories: dict[str, list[Path]], thesis:
         f"{values[0]['n']:,} test images. Robust is under PGD-20. As in the thesis, the peak is a "
         "maximum over evaluations, which flatters."
     )
+    shown = [row for row in values if row["as_printed"]]
+    if any(row["peak_n"] != row["n"] for row in shown):
+        starts = ", ".join(f"{row['sample_robust_init']:.1f}" for row in shown)
+        note += f" Compare it with Rob init on the same images, which is, row by row, {starts}."
     note += f" {STAND_IN_NOTE}" * any(row.stand_in for row in rows)
-    return Table(values, columns, note, shown=[row for row in values if row["as_printed"]])
+    return Table(values, columns, note, shown=shown)
 
 
 def diagnostics(options: RetrainingView, histories: dict[str, list[Path]], thesis: Path) -> Table:
@@ -122,6 +126,7 @@ def _measured(row: Retrained) -> dict[str, Any]:
         **accuracy("natural_init", [run["correct"] for run in starts]),
         **accuracy("robust_init", [run["robust"] for run in starts]),
         "peak_n": len(at_peak(row.runs[0], "test")),
+        **accuracy("sample_robust_init", [run["robust"][run["split"] == "test"] for run in starts]),
         **accuracy("robust_peak", [at_peak(run, "test") for run in row.runs]),
         **accuracy("robust_peak_train", [at_peak(run, "train") for run in row.runs]),
         "chosen_n": len(chosen[0]),
