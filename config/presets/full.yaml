@@ -2,9 +2,6 @@
 warm_start: true
 strongest_size: all
 models:
-  # Each gradient reads 0.5 GB of support vectors. The thesis, too, attacked about 1,000 images.
-  rbf:
-    per_dataset: {cifar10: {strongest_size: 1000, distance_size: 100}}
   rbf_rff: &three {replication: {seeds: 3}}
   laplace_rff:
     <<: *three
