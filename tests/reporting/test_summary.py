@@ -47,3 +47,13 @@ def test_the_abstract_claims_only_what_was_measured():
     assert "70.0% of MNIST" in headline([55, 70, 65], 99)
     assert "nearest-prototype" in headline([70], 99)
     assert "nearest-prototype" not in headline([70], 80)
+
+
+def test_a_distance_of_a_stand_in_is_marked():
+    rows = [
+        {"dataset_label": data, "model": model, "label": label, "median_distance": distance}
+        for data, network in (("A", "Network"), ("B", "Network (stand-in)"))
+        for model, label, distance in (("rbf", "RBF", 0.5), ("natural_nn", network, 1))
+    ]
+    (line,) = texts(summarise([], NO_ROWS | {"table_4_2": rows}, LABELS).findings)
+    assert line.endswith("0.50 against 1.00 on A and 0.50 against 1.00 (stand-in) on B.")

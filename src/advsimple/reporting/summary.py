@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from advsimple.pipeline.config.views import STAND_IN
 from advsimple.reporting.claims.root_cause import crossings, transfers
 from advsimple.reporting.claims.verdict import Verdict
 from advsimple.reporting.outline import TOPICS
@@ -93,8 +94,8 @@ def _cells(claims: Rows) -> Iterator[Line]:
     ):
         if own := [cell for cell in judged if cell["claim"].startswith(_SVM_CELLS) == svm]:
             matched = sum(cell["verdict"] == Verdict.REPRODUCED for cell in own)
-            text = f"{matched} of the {len(own)} {name} accuracies in its Table 4.2 match {rule}."
-            yield Line(text, "table_4_2")
+            text = f"{matched} of the {len(own)} {name} accuracies in the thesis's Table 4.2"
+            yield Line(f"{text} match {rule}.", "table_4_2")
 
 
 def _best_certified(rows: Rows) -> Rows:
@@ -153,15 +154,14 @@ def _audited(rows: Rows) -> Iterator[Line]:
 
 
 def _distances(rows: Rows) -> Iterator[Line]:
-    medians: dict[str, dict[str, float]] = {}
+    searched: dict[str, dict[str, Any]] = {}
     for row in (row for row in rows if pd.notna(row["median_distance"])):
-        medians.setdefault(row["dataset_label"], {}).setdefault(
-            row["model"], row["median_distance"]
-        )
+        searched.setdefault(row["dataset_label"], {}).setdefault(row["model"], row)
     pairs = [
-        f"{found['rbf']:.2f} against {found['natural_nn']:.2f} on {data}"
-        for data, found in medians.items()
-        if {"rbf", "natural_nn"} <= found.keys()
+        f"{svm['median_distance']:.2f} against {network['median_distance']:.2f}"
+        f"{STAND_IN * network['label'].endswith(STAND_IN)} on {data}"
+        for data, found in searched.items()
+        if (svm := found.get("rbf")) and (network := found.get("natural_nn"))
     ]
     if pairs:
         text = "The median distance to an error, for the RBF SVM against the plain network, is"
