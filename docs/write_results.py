@@ -77,13 +77,24 @@ def disagreements() -> str:
 def overstated() -> str:
     rows = read("table_4_2").query("replicated_robust > robust_high + 0.5")
     return markdown(
-        ["Our model", "Under the thesis's attack", "Under the strongest"],
+        ["Model", "Under the thesis's attack", "Under the strongest"],
         (
             [
                 f"{row.label}, {row.dataset_label}",
                 f"{row.replicated_robust:.1f}",
                 f"{row.robust:.1f}",
             ]
+            for row in rows.itertuples()
+        ),
+    )
+
+
+def distances() -> str:
+    rows = read("table_4_2").query("model in ('rbf', 'natural_nn')")
+    return markdown(
+        ["Model", "Median distance to an error"],
+        (
+            [f"{row.label}, {row.dataset_label}", f"{row.median_distance:.2f}"]
             for row in rows.itertuples()
         ),
     )
@@ -101,7 +112,7 @@ def markdown(titles: list[str], rows: Iterable[list[str]], rule: str = "---:") -
 
 EXTRACTS: dict[str, Callable[[], str]] = {
     extract.__name__: extract
-    for extract in (twelve_cells, certified, verdict_counts, disagreements, overstated)
+    for extract in (twelve_cells, certified, verdict_counts, disagreements, overstated, distances)
 }
 
 if __name__ == "__main__":

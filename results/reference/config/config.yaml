@@ -27,6 +27,10 @@ sweeps:
     values: {bandwidth: [1, 1/2, 1/4, 1/8, 1/16], absolute_C: [1, 10, 1000]}
     train_size: 5000
 
+# `null` leaves out their tables and figures.
+transfer: {}
+nearest_centres: {}
+
 methods:
   path: {validation_size: 500}
 
@@ -169,7 +173,7 @@ models:
     per_dataset:
       cifar10: {centres: 500, first_width: 0.08, width: 0.08, rate: 0.003, steps: 1, flip: true}
   certified_centres:
-    <<: &certified {<<: *robust, method: prototypes}
+    <<: &certified {<<: *robust, method: prototypes, bits: 8}
     label: Learned centres, certified
     per_dataset:
       mnist: &digits {recycle: true, warm_up: 0.2}
