@@ -51,9 +51,9 @@ def test_the_abstract_claims_only_what_was_measured():
 
 def test_a_distance_of_a_stand_in_is_marked():
     rows = [
-        {"dataset_label": data, "model": model, "label": label, "median_distance": distance}
-        for data, network in (("A", "Network"), ("B", "Network (stand-in)"))
-        for model, label, distance in (("rbf", "RBF", 0.5), ("natural_nn", network, 1))
+        {"dataset_label": data, "model": model, "stand_in": stand_in, "median_distance": distance}
+        for data, replaced in (("A", False), ("B", True))
+        for model, stand_in, distance in (("rbf", False, 0.5), ("natural_nn", replaced, 1))
     ]
     (line,) = texts(summarise([], NO_ROWS | {"table_4_2": rows}, LABELS).findings)
     assert line.endswith("0.50 against 1.00 on A and 0.50 against 1.00 (stand-in) on B.")

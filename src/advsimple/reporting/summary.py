@@ -159,7 +159,7 @@ def _distances(rows: Rows) -> Iterator[Line]:
         searched.setdefault(row["dataset_label"], {}).setdefault(row["model"], row)
     pairs = [
         f"{svm['median_distance']:.2f} against {network['median_distance']:.2f}"
-        f"{STAND_IN * network['label'].endswith(STAND_IN)} on {data}"
+        f"{STAND_IN * network['stand_in']} on {data}"
         for data, found in searched.items()
         if (svm := found.get("rbf")) and (network := found.get("natural_nn"))
     ]
