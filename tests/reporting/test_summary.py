@@ -1,14 +1,17 @@
 from types import SimpleNamespace
 
+from markupsafe import escape
+
 from advsimple.reporting.report import _topic_lines
 from advsimple.reporting.verdicts import Claim
 from advsimple.studies.margins.claims import BOUND, LOOSE
 from advsimple.studies.replication import claims as replication
-from advsimple.studies.retraining.show import ROBUST_EMBEDDING
-from advsimple.studies.robust_kernels import show as robust_kernels
+from advsimple.studies.retraining.claims import ROBUST_EMBEDDING
+from advsimple.studies.robust_kernels import claims as robust_kernels
 
 LABELS = {"mnist": "MNIST", "cifar10": "CIFAR-10"}
-NO_ROWS = {"robust_kernels": [], "table_4_2": []}
+NAMES = {"dataset": "mnist", "dataset_label": "MNIST", "model": "ours", "label": "<b>Ours</b>"}
+TASK = NAMES | {"norm": "l2", "eps": 2, "anchor": "row"}
 
 
 def claim(topic, dataset, verdict):
@@ -16,11 +19,12 @@ def claim(topic, dataset, verdict):
 
 
 def texts(lines, part):
-    return [line.text for line in sorted(lines, key=lambda line: line.rank) if line.part == part]
+    ranked = sorted(lines, key=lambda line: line.rank)
+    return [escape(line.text).striptags() for line in ranked if line.part == part]
 
 
 def summary(study, part, claims=(), **tables):
-    return texts(study.summary(SimpleNamespace(tables=NO_ROWS | tables), claims), part)
+    return texts(study.summary(SimpleNamespace(tables=tables), claims), part)
 
 
 def test_a_topic_is_as_strong_as_its_weakest_claim_on_each_data_set():
@@ -32,29 +36,42 @@ def test_a_topic_is_as_strong_as_its_weakest_claim_on_each_data_set():
         claim(ROBUST_EMBEDDING.topic, "cifar10", "supported"),
     ]
     lines = list(_topic_lines(claims, LABELS))
-    losses, margins, embeddings = texts(lines, "findings")
-    assert "beats a constant" in losses
-    assert margins.endswith("to an error on CIFAR-10.")
+    undecided, margins, embeddings = texts(lines, "A")
+    assert undecided.startswith("On MNIST, does")
+    assert margins.startswith("On CIFAR-10, an RBF")
     assert "with stand-ins" in embeddings
-    assert [text[-10:] for text in texts(lines, "questions")] == [" on MNIST?"]
+    assert "but one of them does" in texts(lines, "B")[0]
 
 
 def test_only_comparable_cells_are_counted():
     verdicts = "reproduced", "reproduced", "differs", "not comparable"
-    cells = [claim(replication._SVM_CELLS, "mnist", verdict) for verdict in verdicts]
-    assert "2 of the 3 SVM" in summary(replication, "abstract", cells)[1]
-    assert "cannot check" in summary(replication, "abstract", cells[3:])[1]
+    cells = [claim(replication._EXACT_CELLS, "mnist", verdict) for verdict in verdicts]
+    assert "2 of the 3 accuracies" in summary(replication, "held", cells)[0]
+    assert summary(replication, "held", cells[3:]) == []
 
 
-def test_the_abstract_claims_only_what_was_measured():
-    def headline(values, agreement):
-        names = {"dataset": "mnist", "dataset_label": "MNIST", "model": "ours"}
-        row = names | {"norm": "l2", "eps": 2, "all_n": 100, "all_trivial": 50}
-        rows = [row | {"all_certified": value, "all_certified_low": value - 10} for value in values]
-        tables = {"robust_kernels": rows, "nearest_centres": [names | {"agreement": agreement}]}
-        return summary(robust_kernels, "abstract", **tables)[0]
+def certified(value, group="beyond"):
+    ends = {"all_certified_low": value - 10, "all_certified_high": value + 10}
+    return TASK | ends | {"group": group, "all_certified": value, "all_n": 100, "all_trivial": 50}
 
-    assert headline([55], 99).startswith("No kernel classifier")
-    assert "70.0% of MNIST" in headline([55, 70, 65], 99)
-    assert "nearest-prototype" in headline([70], 99)
-    assert "nearest-prototype" not in headline([70], 80)
+
+def test_the_opening_claims_only_what_was_measured():
+    rows, topic = (
+        [*map(certified, (55, 70, 65)), certified(90, "curved")],
+        robust_kernels.TRIVIAL.topic,
+    )
+    assert summary(robust_kernels, "new", robust_kernels=rows[:1]) == []
+    assert "90.0%" in summary(robust_kernels, "new", robust_kernels=rows)[0]
+    undecided, refuted = ([claim(topic, "mnist", each)] for each in ("inconclusive", "refuted"))
+    assert summary(robust_kernels, "failed", undecided, robust_kernels=rows) == []
+    # A model behind the pixel curve is no classical one, so it refutes nothing.
+    assert "70.0%" in summary(robust_kernels, "failed", refuted, robust_kernels=rows)[0]
+    assert "“<b>Ours</b>”" in summary(robust_kernels, "B", robust_kernels=rows)[0]
+
+
+def test_an_overstated_accuracy_links_to_both_tables():
+    row = TASK | {"replicated_robust": 88.09, "robust": 82.5, "robust_high": 83.2}
+    tables = {"table_4_2": [row | {"stand_in": False}], "audit": [row | {"anchor": "audited"}]}
+    line, _ = replication.summary(SimpleNamespace(tables=tables), [])
+    assert 'href="#row">88.09<' in line.text
+    assert 'href="#audited">82.5<' in line.text

@@ -97,7 +97,11 @@ def test_table_4_2_has_the_thesiss_layout_and_average(tmp_path, balanced, cells)
         "MNIST, robust",
     ]
     assert table.cells() == [["RBF", f"{cells[0]} (97.72)", f"{cells[1]} (0.00)"]]
-    assert (table.rows[0]["natural"], table.rows[0]["robust"]) == (75, 50)
+    # The CSV starts with what the table shows, and its other columns keep their meaning.
+    table.write([tmp_path / "table.csv"], View(preset="quick"))
+    (row,) = read_csv(tmp_path / "table.csv")
+    assert list(row.values())[:6] == ["RBF", "MNIST", float(cells[0]), 97.72, float(cells[1]), 0]
+    assert (row["natural"], row["robust"]) == (75, 50)
 
 
 def test_the_audit_has_intervals_no_heading_twice_and_every_doubt(tmp_path):
@@ -163,11 +167,11 @@ def test_table_5_1_and_its_curves(tmp_path):
 
     table = table_5_1(*inputs)
     assert table.cells()[0] == [
-        *("Robust (stand-in)", "Y", "N"),
+        *("Robust (stand-in)", "last layer", "kept"),
         *("100.0 (87.03)", "0.0 (53.5)", "100.0 (-)", "100.0 (-)"),
     ]
     assert (table.rows[1]["n"], table.rows[1]["robust_init"]) == (4, 50)
-    assert "Rob init on the same images, which is, row by row, 0.0, 0.0." in table.note
+    assert "robust accuracy at the start is, row by row, 0.0, 0.0." in table.note
     keys = "chosen_robust", "loss", "loss_fall", "loss_gap", "converged"
     assert [table.rows[0][key] for key in keys] == [0, 2.375, 0.625, 0.125, False]
     details = retraining_diagnostics(*inputs)
@@ -176,7 +180,7 @@ def test_table_5_1_and_its_curves(tmp_path):
 
     accuracy, _, loss, _ = retraining.figure_retraining(*inputs).figure.axes
     curves = {line.get_label(): line.get_xydata().tolist() for line in accuracy.lines}
-    assert curves["The thesis's starts and peak"][:2] == [[0, 87.03], [0, 53.5]]
+    assert curves["The thesis's start and peak"][:2] == [[0, 87.03], [0, 53.5]]
     assert curves["PGD-20, test"] == [[0, 0], [5, 100], [9, 50]]
     assert curves["Chosen, strongest attack"] == [[9, 0]]
     assert list(loss.lines[0].get_ydata()) == losses
@@ -207,7 +211,7 @@ def test_a_sweeps_plot_has_a_line_for_each_other_value_and_marks_the_setting():
     )
     natural, attacked = plot_sweep(rows, ["width", "C"], "Ours").axes
     curves = {line.get_label(): line.get_xydata().tolist() for line in attacked.lines}
-    assert (natural.get_title(), attacked.get_title()) == ("Natural", "Attacked")
+    assert (natural.get_title(), attacked.get_title()) == ("Natural", "Robust")
     assert (curves["C = 1000"], curves["Ours"]) == ([[0.1, 56], [1, 0]], [[1, 0]])
 
 

@@ -7,7 +7,8 @@ import pytest
 from advsimple.pipeline.plan.study import ClaimsView
 from advsimple.reporting.verdicts import Measured
 from advsimple.studies.replication.claims import table_4_2_claims
-from advsimple.studies.retraining.show import CELLS, embedding_claims, table_5_1_claims
+from advsimple.studies.retraining.claims import embedding_claims, table_5_1_claims
+from advsimple.studies.retraining.show import CELLS
 
 YES, NO, UNSURE, OTHER = "reproduced", "differs", "inconclusive", "not comparable"
 
@@ -61,6 +62,7 @@ def spread(natural, robust):
 def test_cells_of_table_4_2(changes, entry, repeatable, expected):
     row = {"dataset": "data", "model": "rbf", "replicated_n": 1024, "replicated_seeds": 1}
     row |= {"thesis_natural": 66.27, "thesis_robust": 16.87}
+    row |= {"label": "RBF", "anchor": "", "stand_in": False}
     row |= {"replicated_natural": 66.3, "replicated_robust": 16.8} | changes
     originals = {} if repeatable is None else {"data/rbf": repeatable}
     assert (

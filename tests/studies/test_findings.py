@@ -13,7 +13,7 @@ from advsimple.storage.frames import write_frame
 from advsimple.studies import all_studies
 from advsimple.studies.margins.claims import Margins, _fisher, margin_claims
 from advsimple.studies.replication.claims import both_fragile
-from advsimple.studies.robust_kernels import show as findings
+from advsimple.studies.robust_kernels import claims as findings
 
 YES, NO, REFUTED = "reproduced", "differs", "refuted"
 OPEN, OTHER = "inconclusive", "not comparable"
@@ -31,7 +31,7 @@ def verdicts(claims):
 def table_4_2(kernel, network, n=10_000, stand_in=False):
     robust = dict.fromkeys(("linear", "poly2", "rbf_rff", "laplace_rff"), network)
     return [
-        {"dataset": "data", "model": model, "median_distance": 0.3, "stand_in": stand_in}
+        {"dataset": "data", "model": model, "label": model, "anchor": "", "stand_in": stand_in}
         | accuracy("replicated_robust", percent, n)
         for model, percent in (robust | {"rbf": kernel, "natural_nn": network}).items()
     ]
@@ -94,6 +94,7 @@ def test_the_correlations_interval_is_scipys():
 
 def robust_kernels(group, robust, certified, n):
     row = {"dataset": "data", "model": "m", "group": group, "n": n, "all_n": n}
+    row |= {"dataset_label": "Data", "label": "M", "anchor": "", "norm": "l2", "eps": 2}
     row |= {"trivial": 50, "all_trivial": 50}
     return [row | accuracy("robust", robust, n) | accuracy("all_certified", certified, n)]
 

@@ -86,22 +86,20 @@ def test_snakemakes_own_report_has_the_captions(built, tmp_path):
     built.run("--report", str(tmp_path / "report.zip"))
     with zipfile.ZipFile(tmp_path / "report.zip") as archive:
         assert (
-            "Misclassified images lie at the lower left"
+            "misclassified images lie at the lower left"
             in archive.read("report/report.html").decode()
         )
 
 
-def test_the_report_leads_with_findings_and_links_to_files_that_exist(built):
-    figures = built.folder / "figures/quick"
-    page = (figures / "report.html").read_text(encoding="utf-8")
-    parts = "table_4_2", "findings", "figure_transfer", "figure_centres", "limits", "references"
-    landmarks = 'class="abstract"', "This is a small run", *(f'id="{part}"' for part in parts)
+def test_the_report_leads_with_findings_and_each_link_stays_in_the_page(built):
+    page = (built.folder / "figures/quick/report.html").read_text(encoding="utf-8")
+    parts = "table_4_2", "problems", "not-reproduced", "figure_transfer", "limits", "references"
+    landmarks = "This is a small run", "What held?", "<nav", *(f'id="{part}"' for part in parts)
     assert "<math" in page
     assert sorted(map(page.index, landmarks)) == list(map(page.index, landmarks))
-    files = set(re.findall(r'href="(\.\./[^"]+)"', page))
-    assert "../../results/quick/attacks/toy/rbf/1.parquet" in files
-    assert all((figures / file).is_file() for file in files)
-    assert all(f'id="{anchor}"' in page for anchor in re.findall(r'href="#(\w+)"', page))
+    assert "<code>results/quick/attacks</code>" in page
+    assert not re.search('href="(?!#|data:|https:)', page)
+    assert all(f'id="{anchor}"' in page for anchor in re.findall('href="#([^"]+)"', page))
 
 
 def test_the_saved_measurements_alone_give_the_same_tables(built, tmp_path, monkeypatch):

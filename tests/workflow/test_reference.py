@@ -7,7 +7,6 @@ import subprocess
 import sys
 from types import SimpleNamespace
 
-import pandas as pd
 import pytest
 import torch
 from mlxtend.data import mnist_data
@@ -35,8 +34,12 @@ def test_redraw_gives_the_committed_tables_from_the_measurements_alone(tmp_path)
     )
     assert "changed the preset" not in redrawn["report.html"].read_text("utf-8")
     assert committed.keys() - {"README.md"} == redrawn.keys()
-    for name in (name for name in redrawn if name.endswith((".csv", ".md", ".tex"))):
-        assert redrawn[name].read_text("utf-8") == committed[name].read_text("utf-8"), name
+    for name in (name for name in redrawn if not name.endswith((".png", ".pdf"))):
+        # The report holds the pictures, whose bytes depend on the libraries that pack them.
+        new, old = (
+            re.sub('"data:[^"]*"', "", f[name].read_text("utf-8")) for f in (redrawn, committed)
+        )
+        assert new.splitlines() == old.splitlines(), name
 
 
 def test_one_figure_is_redrawn_alone_unless_it_was_measured_with_other_settings(tmp_path):
@@ -60,9 +63,9 @@ def test_the_docs_quote_the_reference_tables(page):
     assert WRITER["filled"](page) == text
 
 
-def test_the_reference_fits_in_40_megabytes():
+def test_the_reference_fits_in_55_megabytes():
     files = [path for folder in FOLDERS for path in (ROOT / folder).rglob("*") if path.is_file()]
-    assert 0 < sum(path.stat().st_size for path in files) < 40e6
+    assert 0 < sum(path.stat().st_size for path in files) < 55e6
 
 
 @pytest.fixture(scope="module")
@@ -87,12 +90,16 @@ def test_the_shipped_ten_class_models_are_certified(name, digits):
     assert ((model(x).argmax(1) == y) & (certify(model, x) > 1.58)).double().mean() > 0.6
 
 
-def test_the_report_lists_each_disagreement_openly_and_its_contents_lead_somewhere():
-    figures = ROOT / "figures/reference"
-    page, claims = (figures / "report.html").read_text("utf-8"), pd.read_csv(figures / "claims.csv")
-    disagreements = claims["verdict"].isin(["differs", "refuted"]).sum()
-    assert page.count('<details class="claim" open>') == disagreements > 0
-    anchors = re.findall(r'href="#(\w+)"', page[page.index("<nav") : page.index("</nav>")])
-    places = [page.index(f'id="{anchor}"') for anchor in anchors]
-    assert "disagreements" in anchors
-    assert places == sorted(places)
+@pytest.mark.parametrize(
+    ("table", "first"),
+    [
+        (
+            "audit",
+            "dataset_label,label,eps,norm,all_natural,all_natural_low,all_natural_high,all_pgd",
+        ),
+        ("records", "eps,label,certified,certified_low,certified_high,guarantee,natural,n,source"),
+        ("table_5_1", "base,last_layer_only,reinitialised,natural_init,thesis_natural_init"),
+    ],
+)
+def test_a_csv_starts_with_the_columns_that_its_table_shows(table, first):
+    assert (ROOT / f"figures/reference/{table}.csv").read_text("utf-8").startswith(first)

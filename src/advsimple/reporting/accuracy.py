@@ -13,13 +13,23 @@ from advsimple.reporting.results import NORM_NAMES, Result, as_typed, describe_d
 from advsimple.reporting.table import MISSING, Column, Row, Table, percent, text
 
 NAMES = [text("Data", "dataset_label"), text("Model", "label")]
-THREAT = Column("Threat", lambda row: f"{NORM_NAMES[row['norm']]}, {as_typed(row['eps'])}", False)
-_READING = (
-    "Accuracies in percent, with 95% Wilson intervals. A heading that counts images has only that "
-    "part of the test set. Robust is each image's worst case over all attacks, within the pixel "
-    "range. PGD-20 is 20 plain steps, which stop at the first error."
+THREAT = Column(
+    "Radius",
+    lambda row: f"{as_typed(row['eps'])} ({NORM_NAMES[row['norm']]})",
+    ["eps", "norm"],
+    False,
 )
+_READING = (
+    "Accuracies are in percent, with 95% Wilson intervals in brackets. Natural is on clean images. "
+    "PGD-20 is under 20 plain gradient steps, which stop at the first error. Robust counts an "
+    "image only if every attack fails on it. Attacks keep pixels within their range."
+)
+_PART = "A heading that counts images is for that part of the test set only."
 STAND_IN_NOTE = "A stand-in is a small network of ours in place of the thesis's."
+_PRINTED = (
+    "Beside a stand-in, the last column gives what the thesis reports for its own network: the "
+    "natural accuracy, and then the accuracy under the thesis's attack."
+)
 
 
 def wilson(percent: float, count: int, confidence: float = 0.95) -> tuple[float, float]:
@@ -118,11 +128,13 @@ def accuracy_table(results: list[Result], measures: list[Measure], note: str) ->
     rows, notes = [accuracy_row(result) for result in results], [_READING, note]
     shown = [row | {"printed": result.printed} for row, result in zip(rows, results, strict=True)]
     columns = [column for each in measures for column in _by_sample(each, results, shown)]
+    if any(column.title.endswith(" images") for column in columns):
+        notes.append(_PART)
     if any(row["stand_in"] for row in rows):
         notes.append(STAND_IN_NOTE)
     if any(result.printed for result in results):
-        columns.append(Column("The thesis's", _printed))
-        notes.append("The last column has that one's natural accuracy, and that under its attack.")
+        columns.append(Column("The thesis's", _printed, []))
+        notes.append(_PRINTED)
     if any(row["seeds"] > 1 for row in rows):
         notes.append(f"Means ± standard deviations over {rows[0]['seeds']} seeds.")
     notes += [describe_data(results), *dict.fromkeys(map(suspicion, rows))]
@@ -154,7 +166,7 @@ def _by_sample(measure: Measure, results: list[Result], shown: list[dict]) -> li
                 row[title(result.dataset, size)] = measure.column.cell(values)
     sizes = {title(dataset, size): size for dataset in samples for size in samples[dataset]}
     titles = sorted(sizes, key=lambda name: (name != measure.column.title, -sizes[name]))
-    return [Column(name, partial(_cell, name)) for name in titles]
+    return [Column(name, partial(_cell, name), measure.column.keys) for name in titles]
 
 
 def _cell(title: str, row: Row) -> str:

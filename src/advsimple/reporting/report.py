@@ -1,12 +1,11 @@
-"""report.html: one page that holds its own images."""
+"""report.html: one page that holds its own images and downloads."""
 
 import base64
 import io
 import json
-import os
+import math
 import shutil
 import subprocess
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from pkgutil import resolve_name
@@ -24,14 +23,13 @@ from advsimple.pipeline.plan.study import Chapter, ReportView, View
 from advsimple.reporting.verdicts import Claim, Files, Line, Measured, Verdict
 from advsimple.storage.atomic import write_text
 
-_UPPER_BOUND = (
-    "An accuracy under attack is an upper bound: a stronger attack may lower it. Only a certified "
-    "accuracy is proven."
-)
 _RESULTS = Chapter(title="Results", introduction="")
-_INTERVALS = (
-    "Intervals cover the choice of test images, and not that of the seed, unless a table says so."
-)
+# The files that the page offers, each with its name and its media type.
+_DOWNLOADS = {
+    "pdf": ("PDF", "application/pdf"),
+    "csv": ("CSV", "text/csv"),
+    "tex": ("LaTeX", "application/x-tex"),
+}
 
 
 class Page(str):
@@ -43,64 +41,72 @@ class Page(str):
 def report(
     options: ReportView,
     template: Path,
-    html: Path,
-    tables: dict[str, Path],
     evidence: Files,
-    files: dict[str, Path],
+    files: dict[str, dict[str, Path]],
 ) -> Page:
     """Report.
 
     An article: the findings, each chapter's figures and tables, the limits, and every check.
     """
+    tables = {name: files[name]["csv"] for name in options.sections if "csv" in files[name]}
     measured = Measured.read(options, tables, evidence)
     checks, labels = measured.claims(), {name: e.label for name, e in options.datasets.items()}
     lines = [line for name in options.summaries for line in resolve_name(name)(measured, checks)]
     lines += _topic_lines(checks, labels)
-    lines += Line("limits", 1, _UPPER_BOUND), Line("limits", 3, _INTERVALS)
     outputs, chapters = {}, list[tuple[Chapter, list[dict[str, Any]]]]()
     for name, section in options.sections.items():
-        beside = [check for check in checks if check.topic.target == name]
-        outputs[name] = {"name": name, "claims": beside, **dict(section), **_content(files[name])}
-        # A user's own study has no chapters of the thesis, and folds nothing away.
-        if not options.thesis:
-            outputs[name]["is_leading"] = True
-        elif section.chapter or not chapters:
-            chapters.append((section.chapter or _RESULTS, []))
-        if not outputs[name]["is_leading"]:
+        outputs[name] = {"name": name, **dict(section), **_content(files[name])}
+        # A user's own study has no chapters of the thesis.
+        if not chapters or (options.thesis and section.chapter):
+            chapters.append(((section.chapter if options.thesis else None) or _RESULTS, []))
+        if not (options.thesis and section.is_leading):
             chapters[-1][1].append(outputs[name])
-    # Sorting by name puts the lead figure before the lead table.
-    order = sorted(outputs) if options.thesis else list(outputs)
-    counts = Counter(check.verdict for check in checks)
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters |= {"yaml": _as_yaml, "typeset": _typeset}
-    environment.filters["link"] = lambda path: Path(os.path.relpath(path, html.parent)).as_posix()
     page = environment.from_string(template.read_text("utf-8")).render(
         dict(options),
         commit=options.commit or current_commit(),
         labels=labels,
         lines=sorted(lines, key=lambda line: line.rank),
         outputs=outputs,
-        leading=[outputs[name] for name in order if outputs[name]["is_leading"]],
+        # Sorting by name puts the lead figure before the lead table.
+        leading=[outputs[name] for name in sorted(outputs) if outputs[name]["is_leading"]],
         chapters=chapters,
-        counts={verdict.value: counts[verdict] for verdict in Verdict},
         checks=checks,
+        downloads={name: _downloads(own) for name, own in files.items()},
+        settings={k: v for each in options.sections.values() for k, v in each.settings.items()},
     )
     return Page(page)
 
 
-def _content(path: Path) -> dict[str, Any]:
-    if path.suffix == ".png":
-        # A third of the PNGs' size, which keeps the page small enough to mail or commit.
-        with Image.open(path) as image:
-            image.convert("RGB").save(packed := io.BytesIO(), "WEBP", quality=90, method=2)
-            note = image.info.get("Description", "")
-        return {"image": base64.b64encode(packed.getvalue()).decode(), "table": None, "note": note}
-    table = json.loads(path.read_text(encoding="utf-8"))
-    return {"image": None, "table": table, "note": table["note"]}
+def _content(files: dict[str, Path]) -> dict[str, Any]:
+    if "json" in files:
+        table = json.loads(files["json"].read_bytes())
+        return {"image": None, "table": table, "note": table["note"]}
+    # A third of the PNGs' size, which keeps the page small enough to mail.
+    with Image.open(files["png"]) as image:
+        image.convert("RGB").save(packed := io.BytesIO(), "WEBP", quality=90, method=2)
+        note = image.info.get("Description", "")
+    return {"image": _address(packed.getvalue(), "image/webp"), "table": None, "note": note}
 
 
-def _as_yaml(value: Any) -> str:
-    return yaml.safe_dump(value, default_flow_style=None, allow_unicode=True).strip()
+def _downloads(files: dict[str, Path]) -> list[tuple[str, str, str]]:
+    """Return the label, the file name and the address of each file that the page offers."""
+    return [
+        (label, files[kind].name, _address(files[kind].read_bytes(), media_type))
+        for kind, (label, media_type) in _DOWNLOADS.items()
+        if kind in files
+    ]
+
+
+def _address(content: bytes, media_type: str) -> str:
+    """Put a file into its own address, so that it is there when the page is sent alone."""
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def _as_yaml(value: Any, one_line: bool = False) -> str:
+    style: dict[str, Any] = {"default_flow_style": True, "width": math.inf} if one_line else {}
+    return yaml.safe_dump(value, allow_unicode=True, sort_keys=False, **style).strip()
 
 
 def _typeset(text: str) -> Markup:
@@ -122,11 +128,11 @@ def _topic_lines(claims: list[Claim], labels: dict[str, str]) -> Iterator[Line]:
                 Verdict.REPRODUCED: (topic.holds, "."),
                 Verdict.SUPPORTED: (topic.holds, ", with stand-ins for the thesis's networks."),
                 Verdict.DIFFERS: (topic.fails, "."),
-                Verdict.INCONCLUSIVE: (topic.question, "?"),
+                Verdict.INCONCLUSIVE: (topic.question, "? This run cannot tell."),
             }[outcome]
-            text += f" on {' and '.join(where)}" * (len(where) < len(outcomes))
-            is_open = outcome == Verdict.INCONCLUSIVE
-            yield Line("questions" if is_open else "findings", topic.rank, text + end, topic.target)
+            if len(where) < len(outcomes):
+                text = f"On {' and '.join(where)}, {text[0].lower()}{text[1:]}"
+            yield Line(topic.problem, topic.rank, text + end, topic.target)
 
 
 def _weakest(verdicts: set[str]) -> Verdict:

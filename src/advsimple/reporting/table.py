@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,6 +35,9 @@ class Formula(str):
 class Column:
     title: str
     cell: Callable[[Row], str]
+    # The columns of the CSV that it shows. The CSV starts with these.
+    keys: Sequence[str]
+    # The columns before the first numeric one are the row's name.
     numeric: bool = True
 
 
@@ -43,32 +46,45 @@ class Table:
     rows: list[dict[str, Any]]
     columns: list[Column]
     note: str
-    # The rows to render, where they are not the CSV's.
+    # The rows to render, where they are not the CSV's. Each may list the `places` of the CSV's
+    # rows that it shows, so that the report can link to them.
     shown: list[dict[str, Any]] | None = None
 
+    @property
+    def rendered(self) -> list[dict[str, Any]]:
+        return self.rows if self.shown is None else self.shown
+
     def cells(self) -> list[list[str]]:
-        rows = self.rows if self.shown is None else self.shown
-        return [[column.cell(row) for column in self.columns] for row in rows]
+        return [[column.cell(row) for column in self.columns] for row in self.rendered]
 
     def write(self, paths: Iterable[Path], view: View) -> None:
         forms = {".md": _markdown, ".tex": _latex, ".json": _json}
         for path in paths:
             if path.suffix == ".csv":
-                write_csv(path, [row | {"preset": view.preset} for row in self.rows or [{}]])
+                rows = [row | {"preset": view.preset} for row in self.rows or [{}]]
+                write_csv(path, rows, [key for column in self.columns for key in column.keys])
             else:
                 write_text(path, forms[path.suffix](self, view.full_note(self.note)))
 
 
 def text(title: str, key: str) -> Column:
-    return Column(title, lambda row: str(row[key]), numeric=False)
+    return Column(title, lambda row: str(row[key]), [key], numeric=False)
 
 
-def number(title: str, key: str, form: str = ".2f") -> Column:
-    return Column(title, lambda row: MISSING if pd.isna(row.get(key)) else format(row[key], form))
+def number(title: str, key: str, form: str = ".2f", numeric: bool = True) -> Column:
+    def cell(row: Row) -> str:
+        return MISSING if pd.isna(row.get(key)) else format(row[key], form)
+
+    return Column(title, cell, [key], numeric)
+
+
+def answer(title: str, key: str, yes: str = "yes", no: str = "no") -> Column:
+    words = {True: yes, False: no, None: MISSING}
+    return Column(title, lambda row: words[row.get(key)], [key], numeric=False)
 
 
 def distance(title: str, key: str) -> Column:
-    return Column(title, lambda row: significant(row.get(key)))
+    return Column(title, lambda row: significant(row.get(key)), [key])
 
 
 def significant(value: float | None) -> str:
@@ -88,20 +104,22 @@ def percent(title: str, key: str, interval: bool = True) -> Column:
         ends = f" [{row[f'{key}_low']:.1f}, {row[f'{key}_high']:.1f}]" if interval else ""
         return f"{row[key]:.1f}{spread}{ends}"
 
-    return Column(title, cell)
+    return Column(title, cell, [key, f"{key}_std", *[f"{key}_low", f"{key}_high"] * interval])
 
 
-def write_csv(path: Path, rows: list[dict[str, Any]]) -> None:
+def write_csv(path: Path, rows: list[dict[str, Any]], first: Sequence[str] = ()) -> None:
     def inert(value: Any) -> Any:
         return f"'{value}" if isinstance(value, str) and re.match(_FORMULA, value) else value
 
     frame = pd.DataFrame([{key: inert(value) for key, value in row.items()} for row in rows])
+    frame = frame.filter(dict.fromkeys([*first, *frame.columns]))
     write_text(path, frame.to_csv(index=False, float_format="%.8g", lineterminator="\n"))
 
 
 def read_csv(path: Path) -> list[dict[str, Any]]:
     """Return the rows, with names such as `007` or `NA` left as text."""
-    names = dict.fromkeys(("dataset", "dataset_label", "model", "label", "source", "target"), str)
+    models = "model", "label", "source", "source_label", "target", "target_label"
+    names = dict.fromkeys(("dataset", "dataset_label", *models), str)
     frame = pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
     frame = frame.replace(rf"^'(?={_FORMULA})", "", regex=True)
     return [{str(key): value for key, value in row.items()} for row in frame.to_dict("records")]
@@ -146,7 +164,9 @@ def _json(table: Table, note: str) -> str:
     layout: dict[str, Any] = {
         "titles": _titles(table),
         "numeric": numeric,
+        "name_columns": numeric.index(True) if True in numeric[1:] else 1,
         "cells": table.cells(),
+        "places": [row.get("places", [place]) for place, row in enumerate(table.rendered)],
         "note": note,
     }
     formulas = {c: c.latex for row in layout["cells"] for c in row if isinstance(c, Formula)}

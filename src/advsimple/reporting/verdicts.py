@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Literal, NamedTuple
+
+from markupsafe import Markup, escape
 
 from advsimple.pipeline.config.config import DatasetEntry
 from advsimple.pipeline.plan.study import ClaimsView
@@ -18,6 +20,11 @@ Files = dict[str, Path | dict[str, Path]]
 # The L2 radius of each of the thesis's data sets.
 _RADII = {"mnist": 2, "cifar10": 0.5}
 UNDECIDED = "The intervals allow either answer."
+STANDS_IN = "a small network of ours stands in for the thesis's large one"
+OTHER_DATA = "the data are not the thesis's"
+OTHER_THREAT = "the attack's norm or radius is not the thesis's"
+# The thesis's three open problems (section 1.1), by which the report groups its findings.
+Problem = Literal["A", "B", "C"]
 
 
 class Verdict(StrEnum):
@@ -39,13 +46,15 @@ class Topic:
     holds: str = ""
     fails: str = ""
     question: str = ""
+    problem: Problem = "A"
     rank: int = 0
 
 
 class Line(NamedTuple):
     """A sentence or two of the report. Within each part, the lowest rank comes first."""
 
-    part: Literal["abstract", "findings", "questions", "limits"]
+    # The first three answer the questions with which the report opens.
+    part: Literal["held", "failed", "new", "limits"] | Problem
     rank: int
     text: str
     # The figure or table that shows it.
@@ -64,6 +73,15 @@ class Claim:
     rule: str
     reason: str
     topic: Topic
+    # Its name in the report, where that is not `claim`.
+    title: str = ""
+    # If it is not comparable, the main cause, as a clause.
+    obstacle: str = ""
+
+    @property
+    def place(self) -> str:
+        """The part of the thesis that makes the claim, such as `Table 4.2`."""
+        return self.claim.partition(":")[0]
 
 
 @dataclass(frozen=True)
@@ -79,6 +97,9 @@ class Finding:
     rule: str = ""
     # Evidence can only support a conjecture.
     if_true: Verdict = Verdict.REPRODUCED
+    # Why it does not hold, if it does not.
+    because: str = "The result does not meet the rule."
+    title: str = ""
 
     def judge(
         self,
@@ -89,21 +110,29 @@ class Finding:
         doubts: Iterable[str] = (),
         stand_in: bool = False,
     ) -> Claim:
-        """Obstacles say why this is not the thesis's setting; doubts, why nothing is decided."""
-        verdict, reason = self.if_true if holds else self.otherwise, " ".join(obstacles)
-        if reason:
-            verdict = Verdict.NOT_COMPARABLE
-        elif reason := " ".join(doubts):
-            verdict = Verdict.INCONCLUSIVE
+        """Return the verdict on a data set.
+
+        Obstacles are clauses that say how this is not the thesis's setting. Doubts are sentences
+        that say why nothing is decided.
+        """
+        obstacles, doubt = list(obstacles), " ".join(doubts)
+        if stand_in and not (holds or doubt):
+            obstacles.append(STANDS_IN)
+        if obstacles:
+            verdict, reason = Verdict.NOT_COMPARABLE, f"In this run, {', and '.join(obstacles)}."
+        elif doubt:
+            verdict, reason = Verdict.INCONCLUSIVE, doubt
         elif stand_in:
-            verdict = Verdict.SUPPORTED if holds else Verdict.NOT_COMPARABLE
-            reason = "A stand-in took the place of the thesis's network."
+            verdict, reason = Verdict.SUPPORTED, f"In this run, {STANDS_IN}."
+        else:
+            verdict, reason = (self.if_true, "") if holds else (self.otherwise, self.because)
         rule = self.rule or f"Reproduced if {self.condition}; otherwise {self.otherwise}."
         rule += " Too little evidence is inconclusive."
-        return Claim(self.claim, dataset, self.thesis, ours, verdict, rule, reason, self.topic)
+        judged = self.claim, dataset, self.thesis, ours, verdict, rule, reason, self.topic
+        return Claim(*judged, self.title, next(iter(obstacles), ""))
 
     def untested(self, dataset: str) -> Claim:
-        return self.judge(dataset, False, "not measured", ["The config lacks the models for it."])
+        return self.judge(dataset, False, "not measured", ["the config lacks the models"])
 
 
 @dataclass(frozen=True)
@@ -118,7 +147,11 @@ class Measured:
 
     @classmethod
     def read(cls, view: ClaimsView, tables: dict[str, Path], files: Files) -> "Measured":
-        return cls(view, {name: read_csv(path) for name, path in tables.items()}, files)
+        rows = {
+            name: [row | {"anchor": f"{name}-{place}"} for place, row in enumerate(read_csv(path))]
+            for name, path in tables.items()
+        }
+        return cls(view, rows, files)
 
     def claims(self) -> list[Claim]:
         """Run every judge. Claims of one rank are listed data set by data set."""
@@ -145,23 +178,35 @@ class Measured:
 
 
 def data_obstacles(entry: DatasetEntry) -> list[str]:
-    """Return a sentence for each way in which these are not the thesis's data."""
-    if entry.source not in _RADII:
-        return [f"Other data: {entry.label}."]
-    if entry.resize:
-        return ["Resized images."]
+    """Say how these are not the thesis's data, if they are not."""
+    if entry.source not in _RADII or entry.resize:
+        return [OTHER_DATA]
     default_split = sorted(entry.positive or "56789") == list("56789")
     default_split &= sorted(entry.negative or "01234") == list("01234") and not entry.classes
-    return [] if default_split else ["Another split of the classes."]
+    return [] if default_split else ["the classes are not split as in the thesis"]
 
 
 def radius_obstacles(entry: DatasetEntry) -> list[str]:
     same = entry.norm == "l2" and entry.eps == _RADII.get(entry.source, entry.eps)
-    return [] if same else [f"Another threat: {entry.norm} radius {entry.eps:g}."]
+    return [] if same else [OTHER_THREAT]
 
 
-def with_interval(row: Row, key: str) -> str:
-    return f"{row[key]:.2f} [{row[f'{key}_low']:.1f}, {row[f'{key}_high']:.1f}]"
+def sentence(template: str, *values: object, **named: object) -> Markup:
+    """Fill in a template of ours, as `str.format` does. Links stay links, and text stays text."""
+    return Markup(template).format(*values, **named)
+
+
+def link(row: Row, key: str, form: str = ".1f") -> Markup:
+    """Return a table's number, as a link to its row in the report. `form` must be the table's."""
+    return sentence('<a class="value" href="#{}">{}</a>', row["anchor"], format(row[key], form))
+
+
+def some_of(count: int, total: int) -> str:
+    return f"all {total}" if count == total else f"{count} of the {total}"
+
+
+def interval(row: Row, key: str, form: str = ".1f") -> str:
+    return f"[{row[f'{key}_low']:{form}}, {row[f'{key}_high']:{form}}]"
 
 
 def claims(options: ClaimsView, tables: dict[str, Path], evidence: Files) -> Table:
@@ -169,5 +214,7 @@ def claims(options: ClaimsView, tables: dict[str, Path], evidence: Files) -> Tab
 
     Each checkable claim of the thesis, with its rule and our verdict.
     """
-    rows = [asdict(claim) for claim in Measured.read(options, tables, evidence).claims()]
-    return Table([{key: row[key] for key in row if key != "topic"} for row in rows], [], "")
+    keys = "claim", "dataset", "thesis", "ours", "verdict", "rule", "reason"
+    found = Measured.read(options, tables, evidence).claims()
+    rows = [{key: escape(getattr(claim, key)).striptags() for key in keys} for claim in found]
+    return Table(rows, [], "")

@@ -90,7 +90,7 @@ def test_the_boxed_companion_separates_the_predicted_classes():
         assert drawn["Classified as +1"] == line(slope, GEOMETRIC[[1, 3]])
         assert drawn["Classified as -1"] == line(slope, GEOMETRIC[[0, 2]])
         assert drawn["Theorem 4.4.4"] == line(2)
-        assert drawn[r"Radius $\epsilon$"][:, 1] == pytest.approx(eps)
+        assert drawn["The attack's radius"][:, 1] == pytest.approx(eps)
 
 
 def test_certificates_are_drawn_against_the_boxed_distance():
@@ -112,7 +112,7 @@ def test_the_best_certificate_and_the_attack_bracket_the_data_margin(second_orde
     assert ("Second-order certificate" in series(radii)) == bool(second_order)
     lower, upper = np.array(brackets.collections[0].get_segments()).transpose(1, 0, 2)
     assert lower == line(best) and upper == line(20)
-    assert brackets.get_title() == f"Data, median width {100 - 5 * best}%"
+    assert brackets.get_title() == f"Data: median segment {100 - 5 * best}% of the distance"
 
 
 def test_the_margin_study_has_a_panel_for_each_family_and_one_for_the_slopes():

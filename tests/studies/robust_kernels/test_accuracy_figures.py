@@ -8,13 +8,8 @@ import pytest
 from study import ROOT
 
 from advsimple.reporting.results import Result
-from advsimple.reporting.style import new_figure
-from advsimple.studies.robust_kernels import figures as certified_radius
-from advsimple.studies.robust_kernels.figures import (
-    label_beside,
-    plot_accuracy_radius,
-    plot_frontier,
-)
+from advsimple.studies.robust_kernels import figures
+from advsimple.studies.robust_kernels.figures import plot_accuracy_radius, plot_frontier
 from advsimple.studies.robust_kernels.study import ComparisonView, RecordsView
 
 
@@ -43,34 +38,44 @@ def view(**keys):
 
 
 def series(panel):
-    return {line.get_label(): line.get_xydata() for line in panel.lines}
+    return {line.get_label(): line.get_xydata() for line in panel.lines if len(line.get_xydata())}
 
 
 def names(panel):
-    return {text.get_text(): text.xy for text in panel.texts}
+    """Return the place of each model's marker."""
+    labels = {each.label for each in RESULTS} | {"Mine"}
+    return {name: tuple(points[0]) for name, points in series(panel).items() if name in labels}
 
 
 def test_accuracy_falls_with_the_radius_between_its_two_bounds():
-    first, second = plot_accuracy_radius(RESULTS, view()).axes
-    assert (first.get_title(), second.get_title()) == ("First, 4 images", "Second, 4 images")
-    assert set(names(first)) == {"Robust", "Accurate", "Net"}
-    upper, lower = (line.get_xydata() for line in first.lines[:2])
+    attacked, certified, second, _ = plot_accuracy_radius(RESULTS, view()).axes
+    assert attacked.get_title() == "First: under attack, 4 images"
+    assert second.get_title() == "Second: under attack, 4 images"
+    assert set(names(attacked)) == {"Robust", "Accurate", "Net"}
+    upper, lower = (next(iter(series(panel).values())) for panel in (attacked, certified))
     radii = [0.1, 0.3, 0.5, 1, 1.4]
     assert np.interp(radii, *upper.T) == pytest.approx([75, 75, 50, 50, 25])
     assert np.interp(radii, *lower.T) == pytest.approx([75, 50, 50, 25, 0])
-    assert series(first)["Best constant"][0, 1] == 75
+    assert series(attacked)["Best constant"][0, 1] == 75
+
+
+def test_a_small_sample_of_distances_changes_neither_the_certified_curve_nor_the_markers():
+    sampled = result("first", "robust", "beyond", [9, 0, 0, 4])
+    sampled.runs[0]["searched"] = [True, False, False, False]
+    attacked, certified = plot_accuracy_radius([sampled], view()).axes
+    assert [next(iter(series(panel).values()))[0, 1] for panel in (attacked, certified)] == [
+        100,
+        50,
+    ]
+    assert names(attacked) == names(certified) == {"Robust": (1, 50)}
 
 
 def test_the_frontier_names_the_best_of_each_kind_and_joins_the_undominated_kernels():
     (panel,) = plot_frontier(RESULTS, view()).axes
-    assert panel.get_title() == "First, L2 radius 1, 4 images"
-    assert names(panel) == {
-        "Robust (25% proven)": (75, 50),
-        "Accurate": (100, 25),
-        "Net": (100, 100),
-    }
+    assert panel.get_title() == "First\nL2 radius 1, 4 images"
+    assert names(panel) == {"Robust": (75, 50), "Accurate": (100, 25), "Net": (100, 100)}
     assert series(panel)["Other models"].tolist() == [[50, 0]]
-    assert series(panel)["Frontier without networks"].tolist() == [[100, 25], [75, 50]]
+    assert series(panel)["Best without networks"].tolist() == [[100, 25], [75, 50]]
 
 
 def test_models_are_compared_on_the_images_that_all_of_them_have():
@@ -85,52 +90,41 @@ def test_models_are_compared_on_the_images_that_all_of_them_have():
 def test_a_stand_in_has_the_thesiss_network_beside_it():
     results = [replace(each, printed=(96, 85)) if each.model == "net" else each for each in RESULTS]
     for plot, points in ((plot_frontier, [[96, 85]]), (plot_accuracy_radius, [[0, 96], [1, 85]])):
-        assert points in [
-            line.get_xydata().tolist() for line in plot(results, view()).axes[0].lines
-        ]
+        assert points in [each.tolist() for each in series(plot(results, view()).axes[0]).values()]
 
 
-def test_the_certified_curve_is_the_best_models_on_every_image(monkeypatch):
+def test_the_lead_figure_ranks_the_best_of_each_kind_with_the_published_figures(monkeypatch):
     results = [replace(each, runs=[each.runs[0].assign(searched=False)]) for each in RESULTS]
-    monkeypatch.setattr(certified_radius, "read_results", lambda *_, **__: results)
+    results[-1] = replace(results[-1], eps=1.58)
+    monkeypatch.setattr(figures, "read_results", lambda *_, **__: results)
     shown = RecordsView(preset="quick", rows={}, ten_class_mnist=["second"])
-    first, second = certified_radius.figure_certified(
-        shown, {}, ROOT / "config/published_mnist.csv"
-    ).figure.axes
-    assert np.interp([0.1, 0.5, 1], *first.lines[0].get_xydata().T).tolist() == [75, 50, 25]
-    assert names(first) == names(second) == {"25.0": (1, 25)}
-    results[-1] = replace(results[-1], eps=1.2)
-    second = certified_radius.figure_certified(
-        shown, {}, ROOT / "config/published_mnist.csv"
-    ).figure.axes[1]
-    assert names(second)["Nearest prototypes 73.0"] == (1.58, 73)
-
-
-def test_labels_at_one_height_move_apart():
-    _, ((panel,),) = new_figure(1, 1, height=2)
-    label_beside(panel, [(0.5, 0.99, name, "k") for name in "abc"])
-    heights = [text.get_position()[1] for text in panel.texts]
-    assert min(np.diff(heights)) > 0.09
-    assert max(heights) <= 1
+    plot = figures.figure_certified(shown, {}, ROOT / "config/published_mnist.csv")
+    first, second = (
+        [
+            (name.get_text(), bar.get_width())
+            for name, bar in zip(p.get_yticklabels(), p.patches, strict=True)
+        ]
+        for p in plot.figure.axes
+    )
+    assert first == [("Best constant", 75), ("Robust", 25), ("Accurate", 0)]
+    assert [value for _, value in second] == [79.8, 75, 73, 62.8, 25]
 
 
 @pytest.mark.parametrize("plot", [plot_accuracy_radius, plot_frontier])
 def test_the_users_own_models_are_named_however_poor_or_else_those_chosen(plot):
     assert {"Poor", "Net"} < set(names(plot(RESULTS, view(own=["poor"])).axes[0]))
-    (panel,) = plot(RESULTS, view(own=["poor"], chosen=["accurate", "net"])).axes
-    assert set(names(panel)) == {"Accurate", "Net"}
+    figure = plot(RESULTS, view(own=["poor"], chosen=["accurate", "net"]))
+    assert set(names(figure.axes[0])) == {"Accurate", "Net"}
 
 
 def test_a_data_set_with_only_the_users_model_gets_a_panel():
     alone = result("third", "mine", "network", [0, 1, 2, 3])
     assert set(names(plot_frontier([*RESULTS, alone], view(own=["mine"])).axes[-1])) == {"Mine"}
-    assert "Certified" not in series(plot_accuracy_radius([alone], view()).axes[0])
+    assert len(plot_accuracy_radius([alone], view()).axes) == 1
 
 
-@pytest.mark.parametrize(("count", "width"), [(12, 6.5), (2, 2.5)])
-def test_names_that_do_not_fit_beside_the_panel_go_to_a_legend(count, width):
-    models = [result("d", f"a model of my own {i}", "network", [0, 1, 2, i]) for i in range(count)]
-    shown = view(own=[each.model for each in models], style={"width": width})
-    legend = plot_accuracy_radius(models, shown).axes[0].get_legend()
-    assert {text.get_text() for text in legend.get_texts()} == {each.label for each in models}
-    assert len({handle.get_color() for handle in legend.legend_handles}) == count
+def test_each_of_many_models_has_its_own_look_in_the_legend():
+    models = [result("d", f"model {i}", "network", [0, 1, 2, i]) for i in range(20)]
+    (legend,) = plot_frontier(models, view(own=[each.model for each in models])).legends
+    assert [text.get_text() for text in legend.get_texts()][:20] == [m.label for m in models]
+    assert len({(mark.get_color(), mark.get_marker()) for mark in legend.legend_handles[:20]}) == 20

@@ -14,6 +14,6 @@ def test_ours_is_on_every_test_image_and_ranked_among_the_figures_for_its_radius
     ours = Result("mnist10", "Ten", "centres", "Ours", "beyond", [run], 1.58, {})
     monkeypatch.setattr(module, "read_results", lambda *arguments, **keys: [ours])
     cells = module.records(None, {}, ROOT / "config/published_mnist.csv").cells()
-    assert [row[3][:4] for row in cells] == ["79.8", "73.0", "62.8", "60.0"]
-    assert [row[2] for row in cells] == ["probabilistic", *["deterministic"] * 3]
+    assert [row[2][:4] for row in cells] == ["79.8", "73.0", "62.8", "60.0"]
+    assert [row[3] for row in cells] == ["probabilistic", *["deterministic"] * 3]
     assert cells[-1][4:] == ["80.0", "5", "This run"]

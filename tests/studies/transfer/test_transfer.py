@@ -79,7 +79,7 @@ def test_accuracy_and_cosine_are_those_of_the_closed_form(tmp_path):
     assert cells == [f"{row['accuracy']:.0f}" for row in rows.values()]
     (panel,) = figure_transfer(*inputs).figure.axes
     assert [bar.get_width() for bar in panel.patches] == [row["fall"]]
-    (yardstick,) = (line for line in panel.lines if "first seed" in line.get_label())
+    (yardstick,) = (line for line in panel.lines if "copy" in line.get_label())
     assert yardstick.get_xdata()[0] == rows["natural_nn", SECOND]["fall"]
 
 
@@ -97,7 +97,7 @@ def test_a_network_that_shares_the_kernels_training_images_is_not_judged(tmp_pat
 )
 def test_each_kind_of_network_can_get_each_verdict(tmp_path, kind, angle, seed_angle, expected):
     _, view, files = measured(tmp_path, angle, kind, seed_angle)
-    tables = {"transfer": transfer_rows(view, files)}
+    tables = {"transfer": [row | {"anchor": ""} for row in transfer_rows(view, files)]}
     claims = root_cause_claims(Measured(SimpleNamespace(datasets=view.datasets), tables, {}))
     assert {kind in claim.claim: claim.verdict for claim in claims} == {
         True: expected,

@@ -1,7 +1,7 @@
 """The plan: every job of a config, with its key, before anything runs."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from advsimple.methods.base import Method
 from advsimple.pipeline.config.execution import Execution
 from advsimple.pipeline.config.load import NotApplicable, Settings
 from advsimple.pipeline.plan.folder import Folder, find_leftovers, needs_attention
-from advsimple.pipeline.plan.job import Artifact, Input, Inputs, Job, JobDescription, serialise
+from advsimple.pipeline.plan.job import Input, Inputs, Job, JobDescription, serialise
 from advsimple.pipeline.plan.jobs import Jobs
 from advsimple.pipeline.plan.keys import PACKAGE, docstring_of
 from advsimple.pipeline.plan.store import KEYS
@@ -120,7 +120,6 @@ class Plan:
                 ),
                 chapter=None if study in self.studies else study.chapter,
                 is_leading=name in study.leading,
-                is_shown=name in study.shown,
             )
             if name in self.applicable and study not in self.studies:
                 self.studies.append(study)
@@ -137,14 +136,15 @@ class Plan:
             if name.startswith("figure_"):
                 options = options.model_copy(update={"style": self.settings.config.style})
             job = Job(self.home, name, target.function, options, inputs, self.files(name))
-            self.targets[name], files = job, [need.path for need in job.measurements]
+            self.targets[name] = job
+            files = [self.home / n.path.relative_to(self.home).parts[0] for n in job.measurements]
         if target.applies and not isinstance(self.targets[name], NotApplicable):
             self.applicable.append(name)
         self.sections[name] = Section(
             title=title.removesuffix("."),
             caption=caption,
             settings=dict(shown),
-            files=files,
+            files=list(dict.fromkeys(files)),
             **placement,
         )
 
@@ -162,11 +162,9 @@ class Plan:
         view = ClaimsView(
             preset=jobs.config.preset, datasets=self.settings.datasets, judges=judges, facts=facts
         )
-        tables = self._csv_files(name for study in judging for name in study.judged_targets)
+        judged = (name for study in judging for name in study.judged_targets)
+        tables = {name: self.job(name)["csv"] for name in judged if "csv" in self.files(name)}
         return Reading(view, {"tables": tables, "evidence": evidence})
-
-    def _csv_files(self, targets: Iterable[str]) -> dict[str, Artifact]:
-        return {name: self.job(name)["csv"] for name in targets if not name.startswith("figure_")}
 
     def _report(self, jobs: Jobs) -> Reading:
         shown = {name: self.sections[name] for name in self.applicable if name != "claims"}
@@ -183,9 +181,12 @@ class Plan:
         )
         inputs: Inputs = {
             "template": PACKAGE / "reporting/page.html",
-            "claims": [claims["csv"]] if jobs.config.thesis else [],
             "evidence": claims.inputs["evidence"],
-            "tables": self._csv_files(shown),
-            "files": {n: self.job(n)["png" if n.startswith("figure_") else "json"] for n in shown},
+            "files": {
+                name: {
+                    kind: self.job(name)[kind] for kind in self.files(name) if kind != "provenance"
+                }
+                for name in self.applicable
+            },
         }
         return Reading(view, inputs)

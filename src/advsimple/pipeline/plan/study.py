@@ -1,7 +1,7 @@
 """What a study declares, and what the figures and tables of several studies read alike."""
 
 import csv
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,7 +32,7 @@ class Reading(NamedTuple):
 
     options: View
     inputs: Inputs
-    # The report prints these beside the figure.
+    # The report prints these. Each is a model or a section of the config, under its name.
     settings: Mapping[str, Any] = {}
 
 
@@ -71,9 +71,8 @@ class Study:
 
     # Without a chapter of its own, it continues the chapter before it.
     chapter: Chapter | None = None
-    # The targets that open the report, and those shown in their chapter. The rest are folded away.
+    # The targets that stand near the top of the report, and not in their chapter.
     leading: tuple[str, ...] = ()
-    shown: tuple[str, ...] = ()
 
     # Functions from `Measured` to claims, each with a rank. claims.csv lists low ranks first.
     judges: Mapping[str, int] = field(default_factory=dict)
@@ -124,12 +123,11 @@ class Section(Options):
     title: str
     caption: str
     settings: dict[str, Any]
-    # The documented paths of the measurements that it shows.
+    # The folders or files of the measurements that it shows.
     files: list[Path]
     # Set on the first section of each chapter.
     chapter: Chapter | None = None
     is_leading: bool = False
-    is_shown: bool = False
 
 
 class ReportView(ClaimsView):
@@ -155,9 +153,12 @@ def attacks_on(jobs: Jobs, models: list[Model], **more: Inputs | Path) -> Readin
     listed = {model.place: model for model in models}
     rows = {place: model_row(jobs, model) for place, model in listed.items()}
     attacks = {place: jobs.attacks(model) for place, model in listed.items()}
-    settings = {place: shown(m.method) | {"attack": shown(m.sizes)} for place, m in listed.items()}
     view = ModelsView(preset=jobs.config.preset, rows=rows)
-    return Reading(view, {"attacks": attacks, **more}, settings)
+    return Reading(view, {"attacks": attacks, **more}, settings_of(models))
+
+
+def settings_of(models: Iterable[Model]) -> dict[str, Any]:
+    return {model.place: shown(model.method) | {"attack": shown(model.sizes)} for model in models}
 
 
 def models_of(*tables: str) -> Reader:

@@ -12,25 +12,32 @@ from advsimple.reporting.accuracy import NAMES, THREAT, accuracy, accuracy_row, 
 from advsimple.reporting.results import Attacks, read_results, threat_name
 from advsimple.reporting.style import Plot, draw_image, new_figure, plain
 from advsimple.reporting.table import Table, number, percent
-from advsimple.reporting.verdicts import Claim, Line, Measured
+from advsimple.reporting.verdicts import Claim, Line, Measured, link, sentence
 from advsimple.storage.arrays import read_arrays
 from advsimple.storage.frames import read_frame
 
 _LABEL_COLUMNS, _ROW_HEIGHT = 14, 0.58
+# Above this agreement with its nearest centres, a model is said to act as they do.
+_ALMOST = 95
 _BEHIND = " behind the curve"
 _NOT_BLIND = (
-    "Our certified models' recipe was chosen on validation images, but not blind to the test sets "
-    "of MNIST and CIFAR-10. Three prototypes were scored on both, and ranked alike; then the test "
-    "sets saw two recipes, of which the second is kept."
+    "We chose the recipe of our certified models on validation images, but the test sets of MNIST "
+    "and CIFAR-10 were not hidden from us. Three early versions were scored on both validation and "
+    "test images, and ranked alike. Two more recipes were then scored on the test sets, and the "
+    "second is the one used."
 )
-_CURVE_NOT_BLIND = " Three prototypes of the curved models were each scored on MNIST's once."
+_CURVE_NOT_BLIND = (
+    " Three early versions of the models behind the pixel curve were each scored once on MNIST's "
+    "test set."
+)
 
 
 def figure_centres(options: ModelsView, pictures: dict[str, Path]) -> Plot:
     """The centres of the certified models.
 
-    Under a test image of each class is the centre that lies nearest to it, which all but decides
-    its label. Training has moved the centres away from the images, to where they defend most.
+    A centre is an image that the model stores and training may change. Under a test image of each
+    class is the centre that lies nearest to it, which nearly always decides its label. Training has
+    moved the centres away from real images, to where they defend best.
     """
     drawn: dict[str, dict[str, np.ndarray]] = {}
     notes = []
@@ -50,16 +57,18 @@ def figure_centres(options: ModelsView, pictures: dict[str, Path]) -> Plot:
             draw_image(panel, image)
         name = plain(textwrap.fill(label, _LABEL_COLUMNS))
         panels[0].set_ylabel(name, rotation=0, ha="right", va="center")
-    return Plot(figure, " ".join([*notes, "For display, they are clipped to the pixel range."]))
+    return Plot(
+        figure, " ".join([*notes, "For display, the centres are clipped to the pixel range."])
+    )
 
 
 def figure_curve(options: ModelsView, pictures: dict[str, Path]) -> Plot:
     """Why the pixel curve helps.
 
-    An attacker pushes an image towards a rival's centre. Without the curve, faint changes to many
-    pixels add up. The curve is flat at black and at white, so behind it a faint change to such a
-    pixel does almost nothing. The attacker must spend the same radius on fewer pixels, and gains
-    less.
+    The pixel curve (left) is applied to each pixel before the kernel. An attack pushes an image
+    towards the centre of a rival label. Without the curve, faint changes to many pixels add up. The
+    curve is flat at black and at white, so a faint change to such a pixel does almost nothing. The
+    attack must then spend its radius on fewer pixels, and gains less.
     """
     ((name, row),) = options.rows.items()
     arrays, header = read_arrays(pictures[name])
@@ -89,7 +98,8 @@ def nearest_centres(options: ModelsView, attacks: Attacks, verdicts: dict[str, P
     """The limit of a narrow kernel.
 
     As its bandwidth shrinks, an RBF classifier comes to give each image the label of its nearest
-    centre. The certified models are narrow already, and this is how far they are from that limit.
+    centre. That limit is a nearest-prototype classifier. The table shows how close our certified
+    models are to it.
     """
     rows = []
     for result in read_results(options, attacks, every_radius=True):
@@ -120,12 +130,12 @@ def nearest_centres(options: ModelsView, attacks: Attacks, verdicts: dict[str, P
     }
     columns = [percent(title, key, interval=False) for key, title in titles.items()]
     note = (
-        "Percent of n test images, for the first seed. The limit has the same centres, equal "
-        "weights and a smaller bandwidth, and was not trained again."
+        "Figures are in percent of the test images, for the first seed. The limit has the same "
+        "centres, equal weights and a smaller bandwidth, and was not trained again."
     )
     sizes = (
         THREAT,
-        number("n", "n", ","),
+        number("Test images", "n", ","),
         number("Times narrower", "narrower", "d"),
     )
     return Table(rows, [*NAMES, *sizes, *columns], note)
@@ -136,6 +146,11 @@ def summary(measured: Measured, claims: list[Claim]) -> Iterator[Line]:
     if claims:
         yield Line("limits", 4, _NOT_BLIND + _CURVE_NOT_BLIND * curved)
     if limits := measured.tables.get("nearest_centres"):
-        least = min(row["agreement"] for row in limits)
-        text = f"Our certified models give their nearest centre's label to {least:.1f}% of images"
-        yield Line("findings", 4, text + " or more" * (len(limits) > 1) + ".", "nearest_centres")
+        least = min(limits, key=lambda row: row["agreement"])
+        text = (
+            "Our certified models act almost as nearest-prototype classifiers. Each gives at least "
+            if least["agreement"] > _ALMOST
+            else "Each of our certified models gives at least "
+        )
+        text += "{}% of the test images the label of their nearest centre."
+        yield Line("C", 6, sentence(text, link(least, "agreement")), "nearest_centres")

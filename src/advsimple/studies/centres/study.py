@@ -85,8 +85,9 @@ STUDY = Study(
         r"between labels, which leaves a bound that is linear in $\delta$. Its worst case within "
         "the radius is the certificate. Training moves the centres to raise it, "
         r"while $\sigma$ shrinks. The kernel ends so narrow that the model acts almost as a "
-        "nearest-prototype classifier.",
+        "nearest-prototype classifier. Some of our models first pass each pixel through an "
+        "S-shaped pixel curve. Those are not classical kernel classifiers, so no verdict rests on "
+        "them.",
     ),
-    shown=("figure_centres", "figure_curve", "nearest_centres"),
     summary="advsimple.studies.centres.show:summary",
 )

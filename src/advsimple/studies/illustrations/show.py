@@ -1,5 +1,6 @@
 """Figures 1.0.1 and 1.0.2: an adversarial image, and how visible a change of each size is."""
 
+import math
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
@@ -26,16 +27,18 @@ _LABEL_COLUMNS = 35
 def figure_1_0_1(photo: Path) -> Plot:
     """Figure 1.0.1: an adversarial image.
 
-    A small targeted change to each pixel, and the classifier's labels and confidences before and
-    after.
+    An attack changes each pixel slightly, until the classifier gives the image a chosen wrong
+    label, the target. Under each image are the classifier's label and its confidence.
     """
     arrays, header = read_arrays(photo)
     figure = plot_adversarial_image(
         arrays["images"], arrays["probabilities"], header["class_names"], header["target"]
     )
     note = (
-        f"Targeted L∞ attack of {header['steps']} steps within {255 * header['eps']:.4g}/255; "
-        f"confidences are those of the 8-bit images. {header['description']}"
+        f"The attack takes {header['steps']} steps, within an L-infinity radius of "
+        f"{255 * header['eps']:.4g}/255. The image is saved with 8 bits, so a pixel changes by a "
+        f"whole number of 255ths, and by {math.floor(255 * header['eps'] + 1e-9)}/255 at most. "
+        f"The confidences are those of the saved images. {header['description']}"
     )
     return Plot(figure, note)
 
@@ -81,8 +84,8 @@ def _percent(probability: float) -> str:
 def figure_1_0_2(options: DatasetView, darkened: Path) -> Plot:
     """Figure 1.0.2: sizes of perturbation.
 
-    The first ten test images, with their left halves darkened. The customary radius of 8/255 is
-    hard to see.
+    In each row, every pixel in the left half of an image is darkened by ε, where white is 1. The
+    customary radius of 8/255 is hard to see.
     """
     arrays, _ = read_arrays(darkened)
     note = (

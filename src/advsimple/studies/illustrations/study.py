@@ -136,5 +136,4 @@ STUDY = Study(
         "radius. An attack searches for such a change, and the thesis's is projected gradient "
         "descent (PGD).",
     ),
-    shown=("figure_1_0_1",),
 )

@@ -12,8 +12,11 @@ from advsimple.storage.arrays import read_arrays
 def figure_linear_classifiers(plane: Path) -> Plot:
     """Linear classifiers, soft margins and kernels.
 
-    Three ways to separate points in the plane; an outlier, which a soft margin ignores; and XOR,
-    which needs a kernel.
+    Each point has two coordinates and a label y. A classifier has a score f, and gives each shaded
+    region one label. Top: three ways to separate the points. Middle: one outlier turns a hard
+    margin, but not a soft one, whose penalty for a point inside the margin is C. Bottom: in the XOR
+    pattern, opposite corners share a label, so only a kernel separates the points. Support vectors
+    are the points that determine an SVM.
     """
     arrays, header = read_arrays(plane)
     note = f"{len(arrays['points_0'])} random points in the plane."

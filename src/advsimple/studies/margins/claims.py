@@ -34,7 +34,7 @@ _FEWEST_IMAGES = math.ceil(math.log(0.05) / math.log(0.99))
 _LOOSE_RATIO, _CORRELATION = 0.9, 0.99
 _MARGINS = Topic(
     "figure_4_5_1",
-    "An RBF SVM's margin loosely bounds, and closely predicts, the distance to an error",
+    "An RBF SVM's own margin closely predicts how far an image is from an error",
     "An RBF SVM's margin does not follow the distance to an error as the thesis reports",
     "Does an RBF SVM's margin predict the distance to an error",
     rank=9,
@@ -42,7 +42,7 @@ _MARGINS = Topic(
 BOUND = Finding(
     _MARGINS,
     "Theorem 4.4.4",
-    "Data margin is at least the inverse of delta at the geometric margin",
+    "An image's geometric margin gives a lower bound on its data margin",
     f"the attack finds no error inside the bound, on at least {_FEWEST_IMAGES} images",
     Verdict.REFUTED,
 )
@@ -57,8 +57,8 @@ LINEAR = Finding(
     _MARGINS,
     "Section 4.5: the margins are proportional",
     "“Data-margin is close to a perfect linear function of geometric-margin”",
-    f"with no pixel box, their correlation's 95% interval lies above {_CORRELATION}, on at least "
-    f"{_FEWEST_IMAGES} images",
+    f"their correlation's 95% interval lies above {_CORRELATION}, on at least "
+    f"{_FEWEST_IMAGES} images whose pixels may leave their range",
 )
 
 
@@ -122,25 +122,25 @@ def margin_claims(margins: Margins, obstacles: Sequence[str]) -> Iterator[Claim]
     frame = margins.frame[np.isfinite(margins.frame["data_free"])]
     found, count = frame["data_free"].abs(), len(frame)
     few = [f"Only {count} images have a data margin."] * (count < _FEWEST_IMAGES)
-    if (model := margins.header["settings"]["model"]) != "rbf":
-        obstacles = [*obstacles, f"Another model: {model}."]
-    elif "sigma" not in margins.header:
-        obstacles = [*obstacles, "Another kernel."]
+    if margins.header["settings"]["model"] != "rbf" or "sigma" not in margins.header:
+        obstacles = [*obstacles, "the model is not the thesis's RBF SVM"]
 
     if (bound := frame.get("theorem_4_4_4")) is not None:
         beaten = int((found + margins.header["bisection_error"] < bound).sum())
-        ours = f"{beaten} violations in {count:,} images"
+        ours = f"The attack finds an error inside the bound for {beaten} of {count:,} images"
         yield BOUND.judge(margins.dataset, not beaten, ours, doubts=[] if beaten else few)
 
         loose = 100 * (bound < _LOOSE_RATIO * found).mean()
         low, high = wilson(loose, count) if count else (0, 100)
-        ours = f"Median ratio {(bound / found).median():.2f}"
+        ours = (
+            f"For the median image, the bound is {(bound / found).median():.2f} of the data margin"
+        )
         doubts = few or [UNDECIDED] * (low <= 50 <= high)
         yield LOOSE.judge(margins.dataset, low > 50, ours, obstacles, doubts)
 
     _, correlation = proportionality(frame["geometric"], frame["data_free"])
     low, high = _fisher(correlation, count)
-    ours = f"Correlation {correlation:.4f} [{low:.4f}, {high:.4f}]"
+    ours = f"The correlation is {correlation:.4f} [{low:.4f}, {high:.4f}]"
     doubts = few or [UNDECIDED] * (low <= _CORRELATION <= high)
     yield LINEAR.judge(margins.dataset, low > _CORRELATION, ours, obstacles, doubts)
 

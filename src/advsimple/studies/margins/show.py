@@ -25,6 +25,7 @@ from advsimple.studies.margins.claims import (
 )
 
 _BINS = 25
+_BOX = "The pixel box is the set of images whose pixels stay between 0 and 1."
 _DOTS: dict[str, Any] = {"markersize": 2, "markeredgewidth": 0, "alpha": 0.6}
 _SETTINGS = {"data_free": "without the pixel box", "data_box": "in the pixel box"}
 _CERTIFICATES = {
@@ -41,8 +42,9 @@ _COLUMNS = 4
 def figure_4_4_1(bounds: Path) -> Plot:
     """Figure 4.4.1: the margin bound.
 
-    Theorem 4.4.4's lower bound on the data margin, which grows without limit as the geometric
-    margin nears the square root of 2.
+    Theorem 4.4.4 turns an image's geometric margin d into a lower bound on its data margin. Here
+    δ(r) is how far a change of length r can move the kernel's features, and σ is the kernel's
+    bandwidth. The bound grows without limit as d nears √2.
     """
     figure, ((axes,),) = new_figure(1, 1, height=3.4)
     styles = itertools.cycle(("-", "--", "-."))
@@ -58,14 +60,15 @@ def figure_4_4_1(bounds: Path) -> Plot:
     )
     axes.grid()
     axes.legend(loc="upper left")
-    return Plot(figure, "The inverse of Equation 4.4.8; exact.")
+    return Plot(figure, "The curves are exact, and invert Equation 4.4.8.")
 
 
 def figure_4_5_1(options: DatasetsView, margins: dict[str, Path]) -> Plot:
     """Figure 4.5.1: geometric and data margins.
 
-    By default the RBF classifiers of Table 4.2, with no pixel box. Misclassified images lie at the
-    lower left.
+    Each dot is a test image, and misclassified images lie at the lower left. The bars at the edges
+    count the images. The dashed line is Theorem 4.4.4's lower bound. As in the thesis, the attack
+    may push pixels beyond black and white.
     """
     datasets = read_margins(options, margins)
     return Plot(plot_margins(datasets), describe_margins(datasets, "data_free"))
@@ -74,8 +77,9 @@ def figure_4_5_1(options: DatasetsView, margins: dict[str, Path]) -> Plot:
 def figure_4_5_1_box(options: DatasetsView, margins: dict[str, Path]) -> Plot:
     """Figure 4.5.1 in the pixel box.
 
-    Table 4.2's attack must keep pixels in [0, 1]. Where many are black, that gives each predicted
-    class its own slope. Robust images lie above the radius.
+    The pixel box is the set of images whose pixels stay between 0 and 1, as Table 4.2's attack
+    must keep them. A black pixel can only brighten, so where many pixels are black, each predicted
+    label gets its own slope. Each dot is a test image. Robust images lie above the dotted line.
     """
     datasets = read_margins(options, margins)
     return Plot(plot_box(datasets), describe_margins(datasets, "data_box"))
@@ -84,9 +88,12 @@ def figure_4_5_1_box(options: DatasetsView, margins: dict[str, Path]) -> Plot:
 def figure_4_5_1_certificates(options: DatasetsView, margins: dict[str, Path]) -> Plot:
     """Certificates for Figure 4.5.1.
 
-    Left: radii proven safe against the distances that the attack needed. No point may lie above the
-    diagonal. Right: each image's true data margin lies on its segment, from the best radius to
-    that distance.
+    Left: the radius that each certificate proves safe, against the distance at which the attack
+    found an error. No dot may lie above the diagonal. The first-order certificate uses the score's
+    gradient and a bound on the rest, the second-order one adds the score's curvature, and the
+    convex one suits narrow kernels. Right: each image's true data margin lies on a segment, from
+    its best proven radius to the attack's distance, which is the dot. Most segments are too short
+    to see. Pixels stay between 0 and 1.
     """
     datasets = read_margins(options, margins)
     return Plot(plot_certificates(datasets), describe_margins(datasets, "data_box"))
@@ -137,7 +144,7 @@ def plot_box(datasets: list[Margins]) -> Figure:
             if "theorem_4_4_4" in frame:
                 bound = np.sign(geometric) * frame["theorem_4_4_4"]
                 panel.plot(geometric, bound, "k--", linewidth=1, label="Theorem 4.4.4")
-            panel.axhline(margins.eps, color=COLOURS[2], linestyle=":", label=r"Radius $\epsilon$")
+            panel.axhline(margins.eps, color=COLOURS[2], linestyle=":", label="The attack's radius")
             panel.axhline(0, color="0.7", linewidth=0.5)
             panel.axvline(0, color="0.7", linewidth=0.5)
             fit = _fit(geometric, frame[column])
@@ -166,8 +173,10 @@ def _plot_radii(panel: Axes, frame: pd.DataFrame) -> None:
         if key in frame and frame[key].any():
             dots += panel.plot(found, frame[key], marker, color=colour, label=label, **_DOTS)
             shares.append(f"{(frame[key] / found).median():.3f}")
-    panel.axline((0, 0), slope=1, color="k", linestyle="--", linewidth=1, label="Exact")
-    title = "Median ratio" if dots else "No certificate"
+    panel.axline(
+        (0, 0), slope=1, color="k", linestyle="--", linewidth=1, label="A perfect certificate"
+    )
+    title = "Median of radius / distance" if dots else "No certificate"
     panel.legend(dots, shares, title=title, loc="upper left", markerscale=2.5)
     panel.set(xlabel="Distance to the error found (L2)", ylabel="Radius proven safe (L2)")
 
@@ -175,14 +184,16 @@ def _plot_radii(panel: Axes, frame: pd.DataFrame) -> None:
 def _plot_brackets(panel: Axes, frame: pd.DataFrame, label: str) -> None:
     found = frame["data_box"]
     proven = np.sign(found) * frame.filter(list(_CERTIFICATES)).max(axis=1).fillna(0)
-    panel.vlines(frame["geometric"], proven, found, "0.25", linewidth=0.8, label="Proven bracket")
+    panel.vlines(
+        frame["geometric"], proven, found, "0.25", linewidth=0.8, label="Range of the data margin"
+    )
     # Most segments are too short to see.
     panel.plot(frame["geometric"], found, "o", color="0.25", **_DOTS)
     width = (1 - proven / found).median()
     panel.set(
-        title=f"{label}, median width {100 * width:.2g}%",
+        title=f"{label}: median segment {100 * width:.2g}% of the distance",
         xlabel="Geometric margin",
-        ylabel="Data margin in the pixel box (L2)",
+        ylabel="Data margin (L2)",
     )
     panel.locator_params("x", nbins=5)
 
@@ -191,23 +202,33 @@ def describe_margins(datasets: list[Margins], column: str) -> str:
     parts = []
     for margins in datasets:
         missing, sigma = int(np.isinf(margins.frame[column]).sum()), margins.header.get("sigma")
-        model = f"RBF with σ = {sigma:.3g}" if sigma else margins.header["settings"]["model"]  # noqa: RUF001
+        model = (
+            f"an RBF SVM of bandwidth σ = {sigma:.3g}"
+            if sigma
+            else margins.header["settings"]["model"]
+        )
         parts.append(
             f"{margins.label}: {model}, "
             f"the first {len(margins.frame):,} test images in the thesis's order"
             + (f", of which {missing} have no error found and are not drawn." if missing else ".")
         )
-    return "Data margins by PGD with early stopping, then bisection. " + " ".join(parts)
+    return "A data margin is found by PGD up to the first error, and then bisection. " + " ".join(
+        parts
+    )
 
 
 def figure_margin_study(options: DatasetsView, margins: dict[str, Path]) -> Plot:
     """When the margins are proportional.
 
-    Data margin against geometric margin for each kernel family and a network's last layer, with the
-    slope that a first-order argument predicts (section 4.5's open questions).
+    Each dot is a test image, and each panel is a kind of kernel or a network's last layer. A line
+    has the slope that the margins would have if the score f were linear near the image: the length
+    of the weights w over the mean length of the gradient ∇f. Each data set's last panel compares
+    that slope with the measured one, for all its models.
     """
     studies = read_margins(options, margins)
-    note = f"Data margins are L2 distances in the pixel box. {describe_study(studies)}"
+    note = (
+        f"Unless marked, data margins are L2 distances in the pixel box. {describe_study(studies)}"
+    )
     return Plot(plot_margin_study(studies), note)
 
 
@@ -236,7 +257,8 @@ def _scatter(panel: Axes, family: pd.DataFrame) -> None:
         if not math.isnan(bandwidth):
             colour, label = COLOURS[index % len(COLOURS)], f"Bandwidth {bandwidth:g}"
         marker = "os^v"[index % 4]
-        panel.plot(geometric, model["data_box"], marker, color=colour, ms=2, mew=0, label=label)
+        look: dict[str, Any] = {"ms": 2, "mew": 0, "label": label, "zorder": 2 - index / 100}
+        panel.plot(geometric, model["data_box"], marker, color=colour, **look)
         ends = pd.Series([geometric.min(), geometric.max()])
         panel.plot(ends, ends * predicted_slope(model), color=colour, linewidth=0.5)
     panel.plot([], [], color="0.35", linewidth=0.5, label=r"Slope $\|w\|$ / mean $\|\nabla f\|$")
@@ -260,27 +282,28 @@ def _slopes(panel: Axes, frame: pd.DataFrame) -> None:
 def margin_study(options: DatasetsView, margins: dict[str, Path]) -> Table:
     """Slopes of the margins.
 
-    The margins are proportional where the gradient's norm varies little between images, and that
-    norm sets the slope.
+    The margins are proportional where the length of the score's gradient varies little between
+    images. That length also sets the slope.
     """
     studies = read_margins(options, margins)
     rows = [_row(study, model) for study in studies for model in study_models(study.frame)]
     columns = [
         *NAMES,
-        number("Bandwidth", "bandwidth", "g"),
+        number("Bandwidth", "bandwidth", "g", numeric=False),
         number("Robust", "robust", ".0f"),
         number("Variation", "gradient_variation", ".1f"),
-        number("Predicted", "predicted_slope", ".3g"),
+        number("Predicted slope", "predicted_slope", ".3g"),
         number("Slope", "slope_free", ".3g"),
-        number("Corr.", "correlation_free", ".4f"),
+        number("Correlation", "correlation_free", ".4f"),
         number("Slope, box", "slope_box", ".3g"),
-        number("Corr., box", "correlation_box", ".4f"),
+        number("Correlation, box", "correlation_box", ".4f"),
     ]
     note = (
-        "Slope and correlation of signed data margin against geometric margin, without and with "
-        "the pixel box. Predicted is the norm of w over the mean norm of the gradient; Variation "
-        "is that gradient norm's standard deviation, in percent of its mean. Robust is the "
-        f"percentage with a data margin above the radius. {describe_study(studies)}"
+        "Slope and Correlation are of the data margin against the geometric margin, without and "
+        "with the pixel box. The predicted slope is the length of the weights over the gradient's "
+        "mean length. Variation is the standard deviation of the gradient's length, in percent of "
+        "its mean. Robust is the percentage of images with a data margin above the radius. "
+        f"{describe_study(studies)}"
     )
     return Table(rows, columns, note)
 
@@ -291,7 +314,7 @@ def describe_study(studies: list[Margins]) -> str:
         f"{study.header['training_images']:,} training images."
         for study in studies
     )
-    return f"Bandwidths are fractions of the pixel box's diameter. {' '.join(sizes)}"
+    return f"{_BOX} A bandwidth is a fraction of its diameter. {' '.join(sizes)}"
 
 
 def _row(study: Margins, model: pd.DataFrame) -> dict[str, Any]:

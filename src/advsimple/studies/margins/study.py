@@ -98,10 +98,12 @@ STUDY = Study(
     is_thesis_only=True,
     chapter=Chapter(
         title="Margins (sections 4.4 and 4.5)",
-        introduction="An image's data margin is its distance to the nearest error. Its geometric "
-        "margin, which an SVM maximises, is that distance among the kernel's features.",
+        introduction="An image's data margin is its distance to the nearest image that gets "
+        "another label. A kernel classifier is linear in the kernel's features, and the geometric "
+        "margin is the same distance measured among those features. An SVM maximises the geometric "
+        "margin, but robustness depends on the data margin. Both are negative for a misclassified "
+        "image.",
     ),
-    shown=("figure_4_5_1",),
     judges={"advsimple.studies.margins.claims:section_4_5_claims": 2},
     judged_targets=("figure_4_5_1",),
     evidence=lambda jobs: ({}, _margins(jobs).inputs),

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
-from markupsafe import Markup
 from scipy.special import stdtrit
 
 from advsimple.reporting.table import Row
 from advsimple.reporting.verdicts import (
+    STANDS_IN,
     UNDECIDED,
     Claim,
     Finding,
@@ -19,7 +20,10 @@ from advsimple.reporting.verdicts import (
     Topic,
     Verdict,
     data_obstacles,
+    link,
     radius_obstacles,
+    sentence,
+    some_of,
 )
 
 # In points: how closely a convex problem's solution must match, and the widest telling interval.
@@ -30,14 +34,16 @@ _SPREAD_RULE = (
     f"the thesis's value is within {_EXACT} points of the 95% prediction interval for one more "
     f"seed, from at least {_FEWEST_SEEDS} seeds, and that interval spans at most {_WIDEST} points"
 )
+_TASK = itemgetter("dataset", "model", "norm", "eps")
 _KERNELS = ("linear", "poly2", "rbf", "rbf_rff", "laplace_rff")
-_SVM_CELLS, _OTHER_CELLS = Topic(), Topic()
+# The cells of models that draw nothing at random, and those of the other models.
+_EXACT_CELLS, _SEEDED_CELLS = Topic(), Topic()
 _FRAGILITY = Topic(
-    "audit",
-    "Plain kernels lose their accuracy under attack, as plain networks do",
-    "Plain kernels and plain networks differ in how much accuracy they lose under attack",
-    "Do plain kernels lose as much accuracy under attack as plain networks",
-    rank=7,
+    "table_4_2",
+    "Ordinary kernel classifiers lose their accuracy under attack, as ordinary neural networks do",
+    "Ordinary kernel classifiers and networks differ in how much accuracy they lose under attack",
+    "Do ordinary kernel classifiers lose as much accuracy under attack as ordinary networks",
+    rank=1,
 )
 BOTH_FRAGILE = Finding(
     _FRAGILITY,
@@ -45,24 +51,16 @@ BOTH_FRAGILE = Finding(
     "Naturally trained kernel classifiers are “vulnerable to adversarial examples in similar ways "
     "to naturally trained neural networks”",
     "under Table 4.2's attack, each kernel's robust accuracy is nearer to the natural network's "
-    "than either is to the trivial 50%, throughout their 95% intervals",
+    "than either is to a constant's 50%, throughout their 95% intervals",
 )
-
-_QUESTION = (
-    "Tony Wang's thesis (MIT, 2021) asks whether kernel classifiers are as easily fooled by tiny "
-    "changes as neural networks are, and suggests that no classical one can be more robust than a "
-    "constant."
-)
-_OTHER_SETTING = "This run has other data or models, so it cannot check the thesis's figures."
 _STAND_INS = (
-    "Stand-ins are far smaller than the thesis's networks. They can support a claim, but reproduce "
-    "none, and they flatter the kernels beside them."
+    "Our stand-ins are far smaller than the thesis's networks. They can support a claim, but they "
+    "reproduce none. Beside them, kernel classifiers look better than beside the thesis's networks."
 )
-_NOTEBOOKS = Markup(
+_NOTEBOOKS = (
     "Where the thesis's text and its notebooks differ, we follow the notebooks. Table 4.2's "
-    "polynomial and Laplace kernels are not the printed ones, and one of its rows was measured on "
-    "training images. "
-    "<code>docs/thesis.md</code> has the evidence."
+    "polynomial and Laplace kernels are not the ones that the thesis prints, and one of its rows "
+    "was measured on training images. The repository's docs/method.md has the evidence."
 )
 
 
@@ -75,23 +73,25 @@ def table_4_2_claims(measured: Measured) -> Iterator[Claim]:
         repeatable = view.facts["original_models"].get(f"{dataset}/{row['model']}")
         obstacles = data_obstacles(entry)
         if repeatable is None:
-            obstacles.append("Another model than the thesis's, or fewer images.")
+            other = "the model or its number of images is not the thesis's"
+            obstacles.append(STANDS_IN if row["stand_in"] else other)
         for cell, more in (("natural", []), ("robust", radius_obstacles(entry))):
             key, thesis = f"replicated_{cell}", row[f"thesis_{cell}"]
-            name, ours = f"Table 4.2: {row['model']}, {cell}", f"{row[key]:.2f}"
+            name, ours = f"Table 4.2: {row['model']}, {cell}", link(row, key, ".2f")
             low, high, doubts = row[key] - _EXACT, row[key] + _EXACT, []
             if not repeatable and row["replicated_seeds"] < _FEWEST_SEEDS:
-                doubts = [f"Seeds: {row['replicated_seeds']:g}."]
+                doubts = [f"The model has fewer than {_FEWEST_SEEDS} seeds."]
             elif not repeatable:
                 low, high = _predicted(row, key)
-                ours += f" [{low:.2f}, {high:.2f}] over {row['replicated_seeds']:g} seeds"
+                ours += f", and one more seed should give {low:.2f} to {high:.2f}"
                 doubts = ["The seeds differ too much."] * (
                     low <= thesis <= high and high - low > _WIDEST
                 )
-            topic = _SVM_CELLS if row["model"] in ("linear", "poly2", "rbf") else _OTHER_CELLS
-            finding = Finding(
-                topic, name, f"{thesis:g}", _EXACT_RULE if repeatable else _SPREAD_RULE
+            topic, rule = (
+                (_EXACT_CELLS, _EXACT_RULE) if repeatable else (_SEEDED_CELLS, _SPREAD_RULE)
             )
+            title = f"Table 4.2: {row['label']}, {cell} accuracy"
+            finding = Finding(topic, name, f"{thesis:g}", rule, title=title)
             yield finding.judge(dataset, low <= thesis <= high, ours, obstacles + more, doubts)
 
 
@@ -123,45 +123,48 @@ def both_fragile(dataset: str, table_4_2: Rows, obstacles: Sequence[str]) -> Cla
     doubts = [] if holds or fails else [UNDECIDED]
     if len(kernels) < len(_KERNELS) and not fails:
         doubts.append(f"Only {len(kernels)} of the thesis's {len(_KERNELS)} kernels were measured.")
-    ours = ", ".join(f"{row['model']} {row[key]:.1f}" for row in [*kernels, network])
-    distances = (f"{row['model']} {row['median_distance']:.2f}" for row in [*kernels, network])
-    ours = f"Robust accuracy: {ours}. Median distance to an error: {', '.join(distances)}"
+    best = max(kernels, key=lambda row: row[key])
+    ours = sentence(
+        "Under attack, the best of {} kernel classifiers, “{}”, keeps {}%, and “{}” keeps {}%",
+        *(len(kernels), best["label"], link(best, key, ".2f")),
+        *(network["label"], link(network, key, ".2f")),
+    )
     return BOTH_FRAGILE.judge(dataset, holds, ours, obstacles, doubts, network["stand_in"])
 
 
 def summary(measured: Measured, claims: list[Claim]) -> Iterator[Line]:
-    rows, cells = measured.tables.get("table_4_2", []), list(_matching_cells(claims))
-    if not claims:
-        return
-    yield Line("abstract", 1, _QUESTION)
-    if cells:
-        yield Line("abstract", 2, f"We rebuild it from raw data: {cells[0].text}")
-        yield Line("limits", 6, _NOTEBOOKS)
-    else:
-        yield Line("abstract", 2, _OTHER_SETTING)
-    yield from (*cells, *_audited(rows))
+    rows = measured.tables.get("table_4_2", [])
+    yield from _audited(rows, measured.tables.get("audit", []))
     if any(row["stand_in"] for row in rows):
         yield Line("limits", 2, _STAND_INS)
-
-
-def _matching_cells(claims: list[Claim]) -> Iterator[Line]:
     judged = [claim for claim in claims if claim.verdict in (Verdict.REPRODUCED, Verdict.DIFFERS)]
-    for topic, name, rule in (
-        (_SVM_CELLS, "SVM", "to 0.1 points"),
-        (_OTHER_CELLS, "other comparable", "to 0.1 points, or within the spread over seeds"),
-    ):
-        if cells := [claim for claim in judged if claim.topic is topic]:
-            matched = sum(cell.verdict == Verdict.REPRODUCED for cell in cells)
-            text = f"{matched} of the {len(cells)} {name} accuracies in the thesis's Table 4.2"
-            yield Line("findings", 1, f"{text} match {rule}.", "table_4_2")
+    if cells := [claim for claim in judged if claim.topic in (_EXACT_CELLS, _SEEDED_CELLS)]:
+        matched = [cell for cell in cells if cell.verdict == Verdict.REPRODUCED]
+        exact = sum(cell.topic is _EXACT_CELLS for cell in matched)
+        text = (
+            'In <a href="#table_4_2">its main table</a>, {} accuracies that can be '
+            "compared match ours: {} to within {} points, and {} within the scatter of repeated "
+            "training."
+        )
+        counts = some_of(len(matched), len(cells)), exact, _EXACT, len(matched) - exact
+        yield Line("held", 2, sentence(text, *counts))
+        yield Line("limits", 6, _NOTEBOOKS)
+    fragility = {claim.verdict for claim in claims if claim.topic is _FRAGILITY}
+    if fragility and fragility <= {Verdict.REPRODUCED, Verdict.SUPPORTED}:
+        yield Line("held", 3, f"{_FRAGILITY.holds}.")
 
 
-def _audited(rows: Rows) -> Iterator[Line]:
-    attacked = [row for row in rows if pd.notna(row.get("replicated_robust"))]
+def _audited(table_4_2: Rows, audit: Rows) -> Iterator[Line]:
+    """Name the model whose robust accuracy the thesis's attack overstates most, if there is one."""
+    audited = {_TASK(row): row for row in audit}
+    attacked = [row for row in table_4_2 if pd.notna(row.get("replicated_robust"))]
     row = max(attacked, key=lambda row: row["replicated_robust"] - row["robust_high"], default=None)
     if row and row["replicated_robust"] > row["robust_high"]:
+        strongest = audited[_TASK(row)]
         text = (
-            f"The thesis's attack overstates robustness: {row['label']} on {row['dataset_label']} "
-            f"keeps {row['replicated_robust']:.1f}% under it, and {row['robust']:.1f}% under ours."
+            "The thesis's attack is too weak. On {dataset_label}, {} stays right on {}% of the "
+            "images under that attack, but on {}% under our strongest."
         )
-        yield Line("findings", 2, text, "audit")
+        accuracies = link(row, "replicated_robust", ".2f"), link(strongest, "robust")
+        yield Line("failed", 2, sentence(text, "one of the models", *accuracies, **row))
+        yield Line("B", 3, sentence(text, f"“{row['label']}”", *accuracies, **row), "audit")

@@ -32,6 +32,7 @@ from advsimple.reporting.table import (
     Formula,
     Row,
     Table,
+    answer,
     distance,
     number,
     read_csv,
@@ -42,16 +43,16 @@ from advsimple.storage.frames import read_frame
 from advsimple.studies.replication.study import ReplicationView
 
 _THESIS_C = (
-    "The thesis chose its SVMs' C by test accuracy, and we use its values, so their natural "
-    "accuracies may flatter."
+    "The thesis chose each SVM's penalty C by test accuracy. We use its values, so those natural "
+    "accuracies may be slightly too high."
 )
 # The note names a row whose robust accuracy the audit lowers by more than this many points.
 _OVERSTATED = 2
 CANDIDATE_COLUMNS = [
     *NAMES,
-    number("C", "C", ".3g"),
-    Column("Chosen", lambda row: "yes" if row["chosen"] else "", numeric=False),
-    number("Norm of w", "weight_norm", ".3g"),
+    number("C", "C", ".3g", numeric=False),
+    number("Length of the weights", "weight_norm", ".3g"),
+    answer("Chosen", "chosen", no=""),
     number("Natural", "validation", ".1f"),
 ]
 _LABEL_COLUMNS = 14
@@ -60,7 +61,8 @@ _LABEL_COLUMNS = 14
 def table_4_1(definitions: Path) -> Table:
     """Table 4.1: kernels.
 
-    The classical kernels of Chapter 4, as the code defines them.
+    A kernel k gives the similarity of two images, x and x'. These are the classical kernels of
+    Chapter 4.
     """
     kernels, _ = read_frame(definitions)
 
@@ -68,6 +70,7 @@ def table_4_1(definitions: Path) -> Table:
         return Column(
             title,
             lambda row: Formula(row[key], template.format(row[f"{key}_latex"])) or MISSING,
+            [key],
             numeric=False,
         )
 
@@ -77,7 +80,9 @@ def table_4_1(definitions: Path) -> Table:
         formula("Parameter", "parameter", "{}"),
         formula("k(x, x')", "expression", "${}$"),
     ]
-    return Table(rows, columns, "The kernels of advsimple.kernels. Norms are Euclidean; no data.")
+    return Table(
+        rows, columns, "The formulas come from the code of advsimple.kernels. Norms are Euclidean."
+    )
 
 
 def table_4_2(
@@ -85,7 +90,7 @@ def table_4_2(
 ) -> Table:
     """Table 4.2: natural and robust accuracy.
 
-    Each model, measured as the thesis measured its own.
+    This is the thesis's main table. We trained each model again, and measured it as the thesis did.
     """
     printed = {(row["dataset"], row["model"]): row for row in read_csv(thesis)}
     rows: list[dict[str, Any]] = []
@@ -101,20 +106,20 @@ def table_4_2(
     measured = [row for row in rows if "replicated_n" in row]
     by_model: dict[str, dict[str, Any]] = {}
     for row in measured:
-        by_model.setdefault(
-            row["model"],
-            {"model": row["model"], "label": row["label"].removesuffix(STAND_IN), "cells": {}},
-        )["cells"][row["dataset"]] = row
+        label = row["label"].removesuffix(STAND_IN)
+        shown = by_model.setdefault(row["model"], {"label": label, "cells": {}, "places": []})
+        shown["cells"][row["dataset"]] = row
+        shown["places"].append(rows.index(row))
     datasets = {row["dataset"]: row["dataset_label"] for row in measured}
     columns = [
         _column(*dataset, key) for dataset in datasets.items() for key in ("natural", "robust")
     ]
     has_printed = any(row["thesis_natural"] is not None for row in measured)
     notes = [
-        "Accuracy in percent" + ", with the thesis's in brackets" * has_printed + ".",
-        "As in the thesis, Robust is the last of 20 plain PGD steps"
+        "Accuracies are in percent" + ", with the thesis's in brackets" * has_printed + ".",
+        "As in the thesis, robust accuracy is measured after the last of 20 plain PGD steps"
         + ", and the SVM rows weigh both classes equally" * bool(options.balanced)
-        + ". That attack is weak: the audit has the strongest.",
+        + ". That attack is weak. The table “The audit” has our strongest attack.",
         _THESIS_C * options.has_thesis_c,
         *(_sizes([row for row in measured if row["dataset"] == name]) for name in datasets),
     ]
@@ -158,7 +163,8 @@ def _column(dataset: str, label: str, key: str) -> Column:
             + ("" if theirs is None else f" ({theirs:.2f})")
         )
 
-    return Column(f"{label}, {key}", cell)
+    keys = ["dataset_label", f"replicated_{key}", f"replicated_{key}_std", f"thesis_{key}"]
+    return Column(f"{label}, {key}", cell, keys)
 
 
 def _sizes(rows: list[dict[str, Any]]) -> str:
@@ -186,7 +192,8 @@ def _overstatement(row: Row) -> str:
 def audit(options: ModelsView, attacks: Attacks) -> Table:
     """The audit: accuracy under the strongest attack.
 
-    Each image counts as robust only if every attack fails on it. Trust this robust accuracy.
+    We attack each model again, with several attacks that are stronger than the thesis's. Where
+    this table and Table 4.2 disagree on robust accuracy, trust this one.
     """
     median = Measure(distance("Median distance", "median_distance"), "searched")
     note = "The distance is from a correctly classified image to the nearest error found."
@@ -197,7 +204,10 @@ def audit(options: ModelsView, attacks: Attacks) -> Table:
 def attacks(options: DatasetsView, comparisons: dict[str, Path]) -> Table:
     """What each attack breaks.
 
-    Each attack is run on its own, on the same images.
+    Our strongest attack combines several attacks, and here each one runs alone on the same images.
+    pgd takes plain gradient steps, and apgd adapts its step. minimal_norm searches for the nearest
+    error, and bisection searches along the line to an image with another label. The repository's
+    docs/attacks.md describes each attack.
     """
     rows = []
     for dataset, path in comparisons.items():
@@ -228,13 +238,14 @@ def attacks(options: DatasetsView, comparisons: dict[str, Path]) -> Table:
         *NAMES,
         THREAT,
         text("Attack", "attack"),
-        number("n", "n", ","),
+        number("Test images", "n", ","),
         *counts,
         number("Passes", "passes", ",.1f"),
     ]
     note = (
-        "Of the first n test images: those classified correctly, those of them that the attack "
-        "broke, and those that no other attack broke. Passes through the model are for each image."
+        "Correct counts the test images that the model gets right. Broken counts those of them "
+        "that the attack made wrong, and Unique those that no other attack did. Passes is the "
+        "number of passes through the model for each image."
     )
     return Table(rows, columns, note)
 
@@ -242,17 +253,19 @@ def attacks(options: DatasetsView, comparisons: dict[str, Path]) -> Table:
 def svm_sweep(options: ModelsView, attacks: Attacks) -> Table:
     """The choice of C.
 
-    The thesis chose C on test accuracy. Here it is chosen on validation, among these candidates.
+    C is the penalty for a training error. A model that is not given a value of C tries these
+    candidates, and takes the one that does best on validation images.
     """
-    results = read_results(options, attacks)
+    results = [result for result in read_results(options, attacks) if "sweep" in result.report]
     columns = [
         *CANDIDATE_COLUMNS,
         number("Support vectors", "support_vectors", ",.0f"),
         number("Duality gap", "duality_gap", ".1e"),
     ]
     note = (
-        "Accuracy in percent on validation images, for the first seed. The chosen C is then "
-        "refitted on all the training images. The duality gap is relative."
+        "Accuracies are in percent on validation images, for the first seed. The chosen C is then "
+        "fitted again on all the training images. The duality gap says how far the solver may be "
+        "from the optimum, as a share of the objective."
     )
     return Table(candidates(results, "sweep"), columns, f"{note} {describe_data(results)}")
 
@@ -270,15 +283,15 @@ def candidates(results: list[Result], key: str) -> list[dict]:
 def figure_4_3_1(options: DatasetView, examples: Path) -> Plot:
     """Figure 4.3.1: adversarial examples, {dataset_label}.
 
-    Each row's images were changed to fool that row's model.
+    The top row is clean. In each other row, an attack has changed the same images to fool that
+    row's model. An orange frame marks an image on which the attack failed.
     """
     arrays, header = read_arrays(examples)
     settings = header["settings"]
     threat = threat_name(settings["norm"], settings["eps"])
     note = (
         f"The first {len(arrays['clean'])} test images of {options.dataset_label}, in the thesis's "
-        f"order, after {settings['steps']} steps of PGD within {threat}. A frame marks an image "
-        "that kept its label."
+        f"order, after {settings['steps']} steps of PGD within {threat}."
     )
     labels = [options.models[name] for name in header["models"]]
     images = np.concatenate([arrays["clean"][None], arrays["adversarial"]])

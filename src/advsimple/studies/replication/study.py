@@ -282,12 +282,11 @@ STUDY = Study(
     chapter=Chapter(
         title="Are kernels as fragile as networks? (Chapter 4)",
         introduction="A kernel classifier, such as a support vector machine (SVM), scores an image "
-        r"by its similarity to stored images $z_j$: $f(x) = b + \sum_j \alpha_j k(x, z_j)$. Random "
-        "Fourier features (RFF) approximate a kernel. The thesis splits ten classes into the first "
-        "five and the rest, and conjectures that kernels and networks fail for the same reason.",
+        r"by its similarity to stored images $z_j$: $f(x) = b + \sum_j \alpha_j k(x, z_j)$. "
+        "The sign of the score is the label. So the thesis makes two classes of each data set, "
+        "from its first five classes and its last five.",
     ),
     leading=("table_4_2",),
-    shown=("table_4_1", "figure_4_3_1"),
     judges={
         "advsimple.studies.replication.claims:section_4_3_claims": 2,
         "advsimple.studies.replication.claims:table_4_2_claims": 5,

@@ -1,66 +1,54 @@
-"""Table 5.1, how its training went, and the verdicts on section 5.1."""
+"""Table 5.1, and how its training went."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.ticker import LogLocator
 
 from advsimple.methods.training import RetrainingRow
-from advsimple.pipeline.config.config import DatasetEntry
 from advsimple.pipeline.config.load import STAND_IN
 from advsimple.reporting.accuracy import STAND_IN_NOTE, accuracy
 from advsimple.reporting.results import threat_name
 from advsimple.reporting.style import Plot, legend_below, new_figure
-from advsimple.reporting.table import MISSING, Column, Row, Table, number, percent, read_csv, text
-from advsimple.reporting.verdicts import Claim, Finding, Measured, Topic, with_interval
+from advsimple.reporting.table import (
+    MISSING,
+    Column,
+    Row,
+    Table,
+    answer,
+    number,
+    percent,
+    read_csv,
+    text,
+)
 from advsimple.storage.frames import read_frame
 from advsimple.studies.retraining.study import RetrainingView
 
 # What tells the thesis's rows apart.
 KEYS = ("base", "last_layer_only", "reinitialised")
 CELLS = {
-    "natural_init": "Nat init",
-    "robust_init": "Rob init",
-    "robust_peak": "Rob peak",
-    "robust_peak_train": "Rob peak (train)",
+    "natural_init": "Natural, at the start",
+    "robust_init": "Robust, at the start",
+    "robust_peak": "Robust, peak",
+    "robust_peak_train": "Robust, peak on training images",
 }
 # A last layer has converged if its loss is this near the other start's, and no further above the
 # constant classifier's.
 LOSS_TOLERANCE = 0.01
-_ANSWERS = {True: "Y", False: "N", None: MISSING}
-_BASE = Column("Base", lambda row: row["base"].title() + STAND_IN * row["stand_in"], numeric=False)
+ROW_NAMES = [
+    Column("Base", lambda row: row["base"].title() + STAND_IN * row["stand_in"], ["base"], False),
+    answer("Trains", "last_layer_only", "last layer", "all layers"),
+    answer("Weights", "reinitialised", "reset", "kept"),
+]
 _CURVES = (
     ("test", "correct", "o-", "Natural, test"),
     ("test", "robust", "s-", "PGD-20, test"),
     ("validation", "robust", "^--", "PGD-20, validation"),
     ("train", "robust", "v:", "PGD-20, training"),
-)
-# In points: how near a cell must be to the thesis's, and the widest interval that tells anything.
-_POINTS, _WIDEST = 2, 10
-_ROUGH_RULE = f"within {_POINTS} points of the thesis, with an interval of at most {_WIDEST}"
-_EMBEDDINGS = Topic(
-    "table_5_1",
-    "A new last layer is robust only on features that were trained to be",
-    "Retraining a last layer does not give what the thesis reports",
-    "Is a new last layer robust only on features that were trained to be",
-    rank=10,
-)
-NATURAL_EMBEDDING = Finding(
-    _EMBEDDINGS,
-    "Section 5.1: natural embeddings",
-    "Retraining a natural network's last layer gives no robust accuracy above chance",
-    "the 95% interval of each natural base's peak reaches down to the best constant and stays "
-    "below twice chance, after a retraining that converged",
-)
-ROBUST_EMBEDDING = Finding(
-    _EMBEDDINGS,
-    "Section 5.1: robust embeddings",
-    "A fresh last layer on a robust embedding is robust",
-    "the chosen checkpoint's 95% interval, under the strongest attack, lies above twice chance",
 )
 
 
@@ -112,38 +100,31 @@ def describe_retraining(rows: list[Retrained], dataset_label: str) -> str:
     seeds = f" Means over {len(row.runs)} seeds." if len(row.runs) > 1 else ""
     return (
         f"{dataset_label}, {row.classes} classes, {threat}, {row.training_images:,} training "
-        f"images; evaluated during training on {probes:,} test images.{seeds}"
+        f"images. During training, each evaluation is on {probes:,} images.{seeds}"
     )
 
 
 def table_5_1(options: RetrainingView, histories: dict[str, list[Path]], thesis: Path) -> Table:
     """Table 5.1: retraining embeddings.
 
-    A network is trained again on all classes, this time against an attack. Finetune says whether
-    only its last layer trains, and Rand whether the layers that train start from random weights.
+    A base network is trained again, this time against an attack. The natural base was first trained
+    on clean images, the robust one against an attack, and the random one not at all. The layers
+    that train either keep their weights or are reset to random ones.
     """
     rows = read_retraining(options, histories, thesis)
     values = _measured_rows(rows)
-    columns = [
-        _BASE,
-        _answer("Finetune", "last_layer_only"),
-        _answer("Rand", "reinitialised"),
-    ]
-    for key, title in CELLS.items():
-        is_sampled = "peak" in key and values[0]["peak_n"] != values[0]["n"]
-        columns.append(
-            _beside_thesis(title + f", {values[0]['peak_n']:,} images" * is_sampled, key)
-        )
+    columns = [*ROW_NAMES, *(_beside_thesis(title, key) for key, title in CELLS.items())]
     note = (
-        f"{describe_retraining(rows, options.dataset_label)} Natural and robust accuracy in "
-        "percent, with the thesis's CIFAR-10 value in brackets. Init is before training, on "
-        f"{values[0]['n']:,} test images. Robust is under PGD-20. As in the thesis, the peak is a "
-        "maximum over evaluations, which flatters."
+        "Accuracies are in percent, with the thesis's value for CIFAR-10 in brackets. Robust is "
+        "under 20 steps of PGD. As in the thesis, the peak is the best of several evaluations, "
+        f"which flatters. {describe_retraining(rows, options.dataset_label)} The start is measured "
+        f"on {values[0]['n']:,} test images."
     )
-    shown = [row for row in values if row["as_printed"]]
+    shown = [row | {"places": [place]} for place, row in enumerate(values) if row["as_printed"]]
     if any(row["peak_n"] != row["n"] for row in shown):
         starts = ", ".join(f"{row['sample_robust_init']:.1f}" for row in shown)
-        note += f" Compare it with Rob init on the same images, which is, row by row, {starts}."
+        note += f" On the peak's images, robust accuracy at the start is, row by row, {starts}."
+    note += " The robust base is the network that the last row trains." * options.reuses_last_row
     note += f" {STAND_IN_NOTE}" * any(row.stand_in for row in rows)
     return Table(values, columns, note, shown=shown)
 
@@ -153,30 +134,31 @@ def retraining_diagnostics(
 ) -> Table:
     """How Table 5.1's training went.
 
-    The loss is convex in the last layer, so from its old weights and from random ones it must end
-    at the same value. A last layer can also become constant, so it must end no higher than that.
+    The loss is convex in the last layer's weights, so training must end at the same loss whether
+    those weights were kept or reset. That loss must also be no higher than a constant classifier's.
+    A row that meets both conditions has converged.
     """
     rows = read_retraining(options, histories, thesis)
     values = _measured_rows(rows)
     columns = [
-        _BASE,
-        _answer("Rand", "reinitialised"),
+        *ROW_NAMES,
         text("Statistics", "statistics"),
         number("Updates", "updates", ","),
         number("Loss", "loss", ".3f"),
-        number("Its fall", "loss_fall", ".3f"),
+        number("Last fall", "loss_fall", ".3f"),
         number("Gap", "loss_gap", ".3f"),
-        _answer("Converged", "converged"),
+        answer("Converged", "converged"),
         percent("Chosen, natural", "chosen_natural", interval=False),
         percent("Chosen, robust", "chosen_robust"),
     ]
     note = (
-        f"{describe_retraining(rows, options.dataset_label)} Statistics are batch normalisation's; "
-        "the thesis's moved. Loss is the adversarial loss in the last tenth of training, its fall "
-        "is from the tenth before, and the gap is from the other start's loss on the same batches. "
-        f"Converged allows {LOSS_TOLERANCE}. Chosen is the checkpoint that did best on validation, "
-        f"under the strongest attack on {values[0]['chosen_n']:,} test images, with a 95% "
-        "interval. The constant classifier's values are for classes of equal size."
+        "Statistics says whether batch normalisation went on learning, as it did in the thesis. "
+        "Loss is the loss under attack in the last tenth of training, and Last fall is its fall "
+        "from the tenth before. Gap is its distance from the loss with the other starting weights, "
+        f"on the same batches. Converged allows {LOSS_TOLERANCE}. Chosen is the checkpoint that "
+        f"did best on validation images. It is measured on {values[0]['chosen_n']:,} test images "
+        "under the strongest attack, in percent with a 95% interval. The constant classifier's "
+        f"values are for classes of equal size. {describe_retraining(rows, options.dataset_label)}"
     )
     for place, row in enumerate(rows, 1):
         if row.doubts:
@@ -241,10 +223,6 @@ def _measured(row: Retrained) -> dict[str, Any]:
     }
 
 
-def _answer(title: str, key: str) -> Column:
-    return Column(title, lambda row: _ANSWERS[row.get(key)], numeric=False)
-
-
 def _beside_thesis(title: str, key: str) -> Column:
     ours = percent(title, key, interval=False).cell
 
@@ -252,7 +230,7 @@ def _beside_thesis(title: str, key: str) -> Column:
         theirs = row[f"thesis_{key}"]
         return f"{ours(row)} ({MISSING if pd.isna(theirs) else format(theirs, 'g')})"
 
-    return Column(title, cell)
+    return Column(title, cell, [key, f"{key}_std", f"thesis_{key}"])
 
 
 def figure_retraining(
@@ -260,7 +238,10 @@ def figure_retraining(
 ) -> Plot:
     """Training curves for Table 5.1.
 
-    Each panel is a row of Table 5.1.
+    Each column is one retraining. Above are its accuracies on clean images and under 20 steps of
+    PGD. The star is the checkpoint that did best on validation images, under our strongest attack.
+    Below is the loss on attacked training images. Frozen statistics means that batch normalisation
+    did not go on learning.
     """
     rows = read_retraining(options, histories, thesis)
     figure, (axes, below) = new_figure(
@@ -278,7 +259,7 @@ def figure_retraining(
             100 / row.classes, color="0.6", linewidth=0.6, zorder=0, label="Constant classifier"
         )
         printed = [row.thesis[cell] for cell in ("natural_init", "robust_init", "robust_peak")]
-        look = {"color": "0.3", "mfc": "none", "ms": 4, "label": "The thesis's starts and peak"}
+        look = {"color": "0.3", "mfc": "none", "ms": 4, "label": "The thesis's start and peak"}
         panel.plot([0, 0, len(row.losses)], printed, "D", **look)
         trained = "last layer" if row.options.last_layer_only else "all layers"
         reset = ", reset" if row.options.reinitialised else ""
@@ -289,65 +270,10 @@ def figure_retraining(
         lower.semilogy(range(1, len(row.losses) + 1), row.losses, color="0.2", linewidth=0.6)
         lower.axhline(math.log(row.classes), color="0.6", linewidth=0.6, zorder=0)
         lower.set_xlabel("Updates")
+        lower.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        lower.yaxis.set_major_formatter("{x:g}")
+        lower.minorticks_off()
     axes[0].set_ylabel("Accuracy (%)")
     below[0].set_ylabel("Training loss")
     legend_below(figure, columns=3)
     return Plot(figure, describe_retraining(rows, options.dataset_label))
-
-
-def embedding_claims(measured: Measured) -> Iterator[Claim]:
-    table_5_1, dataset = measured.tables["table_5_1"], measured.view.facts["retrained_dataset"]
-    entry = measured.view.datasets[dataset]
-    rows = [row for row in table_5_1 if row["base"] == "natural"]
-    natural = max(rows, key=lambda row: row["robust_peak"])
-    robust = next(row for row in table_5_1 if row["base"] == "robust" and row["reinitialised"])
-    obstacles, chance = retraining_obstacles(natural, entry), natural["chance"]
-    # On a sample, a constant classifier can be right more often than chance.
-    holds = natural["robust_peak_low"] <= natural["peak_trivial"]
-    loss = min(row["loss"] for row in rows)
-    ours = (
-        f"Peak {with_interval(natural, 'robust_peak')}; chance {chance:.3g}. Least loss "
-        f"{loss:.2f}; the constant's {natural['constant_loss']:.2f}"
-    )
-    doubts = ["The retraining did not converge."] * (not all(row["converged"] for row in rows))
-    doubts += ["Too few images."] * (natural["robust_peak_high"] >= 2 * chance)
-    yield NATURAL_EMBEDDING.judge(
-        dataset, holds, ours, obstacles, doubts * holds, natural["stand_in"]
-    )
-    ours = f"{with_interval(robust, 'chosen_robust')}; chance {chance:.3g}"
-    doubts = ["Too few images."] * (
-        robust["chosen_robust_low"] <= 2 * chance < robust["chosen_robust_high"]
-    )
-    yield ROBUST_EMBEDDING.judge(
-        dataset,
-        robust["chosen_robust_low"] > 2 * chance,
-        ours,
-        obstacles,
-        doubts,
-        robust["stand_in"],
-    )
-
-
-def table_5_1_claims(measured: Measured) -> Iterator[Claim]:
-    dataset = measured.view.facts["retrained_dataset"]
-    for row in (row for row in measured.tables["table_5_1"] if row["as_printed"]):
-        obstacles = retraining_obstacles(row, measured.view.datasets[dataset])
-        if row["stand_in"]:
-            obstacles.append("Another network than the thesis's.")
-        if row["statistics"] == "frozen":
-            obstacles.append("The thesis's batch statistics moved.")
-        name = f"{row['base']} base{', reset' * row['reinitialised']}"
-        for cell in CELLS:
-            if pd.isna(thesis := row[f"thesis_{cell}"]):
-                continue
-            close = abs(row[cell] - thesis) <= _POINTS
-            doubts = ["Too few images."] * (row[f"{cell}_high"] - row[f"{cell}_low"] > _WIDEST)
-            finding = Finding(Topic(), f"Table 5.1: {name}, {cell}", f"{thesis:g}", _ROUGH_RULE)
-            yield finding.judge(dataset, close, with_interval(row, cell), obstacles, doubts)
-
-
-def retraining_obstacles(row: Row, entry: DatasetEntry) -> list[str]:
-    same_data = entry.source == "cifar10" and not (entry.negative or entry.resize)
-    obstacles = [] if same_data else [f"Other data: {entry.label}."]
-    same_threat = row["norm"] == "linf" and abs(255 * row["eps"] - 8) < 1e-3
-    return obstacles if same_threat else [*obstacles, "Another threat model."]

@@ -68,6 +68,8 @@ class RetrainingView(View):
     rows: dict[str, RetrainingRow]
     # The bases that are not the thesis's own.
     stand_ins: list[str] = []  # noqa: RUF012
+    # Whether the robust base is the network that the last row trains.
+    reuses_last_row: bool = False
 
 
 class Sections(Options):
@@ -154,6 +156,7 @@ def _histories(jobs: Jobs) -> Reading:
         preset=jobs.config.preset,
         dataset_label=settings.datasets[_dataset(jobs)].label,
         rows=table_rows(settings, jobs.first_seed),
+        reuses_last_row=not jobs.section("table_5_1").robust,
         stand_ins=[
             base
             for base in ("natural", "robust", "random")
@@ -179,13 +182,13 @@ STUDY = Study(
     is_thesis_only=True,
     chapter=Chapter(
         title="Retraining a network's last layer (Chapter 5)",
-        introduction="If a network's features are robust, only its last layer needs training "
-        "against an attack.",
+        introduction="A network's last layer is a linear classifier of the features that the "
+        "layers before it compute, which the thesis calls an embedding. The thesis trains only "
+        "that layer against an attack, to learn whether the features themselves are robust.",
     ),
-    shown=("table_5_1",),
     judges={
-        "advsimple.studies.retraining.show:embedding_claims": 4,
-        "advsimple.studies.retraining.show:table_5_1_claims": 6,
+        "advsimple.studies.retraining.claims:embedding_claims": 4,
+        "advsimple.studies.retraining.claims:table_5_1_claims": 6,
     },
     judged_targets=("table_5_1",),
     evidence=lambda jobs: ({"retrained_dataset": _dataset(jobs)}, {}),

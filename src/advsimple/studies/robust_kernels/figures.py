@@ -1,18 +1,16 @@
 """The figures that compare robust models: certified accuracy, accuracy by radius, the frontier."""
 
 import itertools
-import textwrap
-from collections.abc import Sequence
+import math
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from advsimple.pipeline.config.config import Style
+from advsimple.methods.base import Evidence
 from advsimple.reporting.accuracy import accuracy_beyond, accuracy_row, trivial_accuracy
 from advsimple.reporting.results import (
     NORM_NAMES,
@@ -24,289 +22,241 @@ from advsimple.reporting.results import (
     read_results,
     threat_name,
 )
-from advsimple.reporting.style import COLOURS, Plot, legend_below, panels, plain
-from advsimple.reporting.table import Row, read_csv
+from advsimple.reporting.style import COLOURS, Plot, legend_below, new_figure, panels, plain
+from advsimple.reporting.table import read_csv
 from advsimple.studies.robust_kernels.study import ComparisonView, RecordsView
 from advsimple.theory.finite import efficient_frontier
 
-_LARGEST_RADIUS = 1.5  # times the data set's largest
-# Between two labels, as a share of the panel's height.
-_LINE = 0.095
-# The most that labels beside a panel may take of the figure's width.
-_SIDE_SHARE = 0.42
-# Yellow is too faint for text, so darker colours of Paul Tol's follow ours.
-_PALETTE = (*COLOURS[:6], COLOURS[7], "#882255", "#332288", "#999933", "#44AA99", "#777777")
-# A point's x and y, its name and its colour.
-Label = tuple[float, float, str, str]
+_LARGEST_RADIUS = 1.5  # times the data set's own
 _FEWEST_MODELS = 3
+_BAR_HEIGHT, _PANEL_MARGIN = 0.165, 0.27  # inches
+# Yellow is too faint for a line, so darker colours of Paul Tol's follow ours.
+_PALETTE = (*COLOURS[:6], COLOURS[7], "#882255", "#332288", "#999933", "#44AA99", "#777777")
+_MARKERS = "os^vP*X<>hp"
+_CONSTANT: dict[str, Any] = {"color": "0.3", "ls": ":", "lw": 0.8, "label": "Best constant"}
+_BARS = {
+    "constant": ("Always one answer", "0.75"),
+    Evidence.NATURAL: ("Trained on clean images", COLOURS[4]),
+    Evidence.SECTION_4_6: ("Trained on the thesis's losses", COLOURS[2]),
+    Evidence.BEYOND_THESIS: ("Ours, a classical kernel", COLOURS[5]),
+    Evidence.CURVED: ("Ours, with the pixel curve", COLOURS[0]),
+    "deterministic": ("Published, always holds", COLOURS[1]),
+    "probabilistic": ("Published, holds with high probability", COLOURS[3]),
+}
+_SELECTION = (
+    "Unless the config chooses others, the legend names the best model of each kind, and any "
+    "model of the user's own."
+)
+# A model's colour and marker, by its label.
+Looks = dict[str, dict[str, Any]]
+
+
+class Bar(NamedTuple):
+    value: float
+    label: str
+    kind: str
+    ends: tuple[float, float] | None = None
 
 
 def figure_certified(options: RecordsView, attacks: Attacks, published: Path) -> Plot:
-    """Certified accuracy of kernel classifiers.
+    """Proven robustness of kernel classifiers.
 
-    The share of test images that are classified correctly, and for which it is proven that no
-    change within the radius alters that. A constant classifier reaches the dotted line.
+    A bar is the share of test images on which a model is proven to be right, under every change
+    within the radius. Each panel shows this run's best model of each kind, and whiskers are 95%
+    intervals. The pixel curve is a fixed change of contrast, which is applied before the kernel.
     """
-    groups = by_dataset(read_results(options, attacks, every_radius=True))
-    # The panel with the published figures needs room for their names.
-    widths = [1.7 if group[0].dataset in options.ten_class_mnist else 1 for group in groups]
-    shape: dict[str, Any] = {"width_ratios": widths} if len(groups) <= 3 else {}
-    figure, axes = panels(len(groups), columns=3, row_height=2.4, sharey=True, **shape)
-    notes = []
-    for panel, group in zip(axes, groups, strict=True):
-        group = on_common_images(group)
-        has_records = group[0].dataset in options.ten_class_mnist and group[0].norm == "l2"
-        records = read_csv(published) if has_records else []
-        shown = _draw_certified(panel, group, records)
-        models = " and ".join(f"“{label}”" for label in shown) or "no certified model"
-        notes.append(f"{group[0].dataset_label}: {models}, on {len(group[0].sample()):,} images.")
-    axes[0].set_ylabel("Certified accuracy (%)")
-    legend_below(figure, columns=4)
-    return Plot(figure, " ".join(["Each marked radius shows its best model.", *notes]))
-
-
-def _draw_certified(panel: Axes, group: list[Result], records: Sequence[Row]) -> list[str]:
-    """Draw the best model for each of the data set's radii, and return their labels."""
-    first, marked = group[0], sorted({result.eps for result in group})
-    radii, shown = np.linspace(0, _LARGEST_RADIUS * marked[-1], 301), []
-    styles = itertools.cycle(("-", "--", "-."))
-    for eps in marked:
-        rivals = [each for each in group if each.eps == eps and "certified" in each.runs[0]]
-        if not rivals:
-            continue
-        best = max(rivals, key=lambda result: _proven(result, np.array(result.eps)))
-        if best.label not in shown:
-            shown.append(best.label)
-            panel.plot(radii, _proven(best, radii), next(styles), color=COLOURS[0])
-        value = float(_proven(best, np.array(eps)))
-        panel.plot(eps, value, "o", color=COLOURS[0], label="Ours, deterministic", zorder=3)
-        look: dict[str, Any] = {
-            "color": COLOURS[0],
-            "weight": "bold",
-            "textcoords": "offset points",
-        }
-        look |= {"xytext": (-5, -4), "ha": "right", "va": "top"} if records else {"xytext": (3, 4)}
-        panel.annotate(f"{value:.1f}", (eps, value), **look)
-    _draw_records(panel, [record for record in records if record["eps"] <= radii[-1]])
-    trivial = trivial_accuracy(first.runs[0]["label"])
-    panel.axhline(trivial, color="0.3", linestyle=":", linewidth=0.8, label="Best constant")
-    panel.set(
-        title=plain(first.dataset_label),
-        xlabel=f"{NORM_NAMES[first.norm]} radius",
-        xlim=(0, radii[-1]),
-        ylim=(0, 100),
-    )
-    return shown
-
-
-def _draw_records(panel: Axes, records: list[Row]) -> None:
-    """Name the points in a column at the right, from the top down."""
-    ranked = sorted(records, key=lambda record: (record["eps"], -record["certified"]))
-    for place, record in enumerate(ranked):
-        point, kind = (record["eps"], record["certified"]), record["guarantee"]
-        fill = COLOURS[1] if kind == "deterministic" else "none"
-        panel.plot(*point, "s", color=COLOURS[1], mfc=fill, ms=3.5, label=f"Published, {kind}")
-        panel.annotate(
-            f"{record['label'].partition(',')[0]} {record['certified']:.1f}",
-            point,
-            (0.75, 0.97 - 0.085 * place),
-            textcoords="axes fraction",
-            color=COLOURS[1],
-            size=6,
-            va="center",
-            arrowprops={"arrowstyle": "-", "color": "0.75", "linewidth": 0.4, "relpos": (0, 0.5)},
+    tasks, notes = {}, []
+    for group in by_dataset(read_results(options, attacks, every_radius=True)):
+        rows, first = [accuracy_row(result) for result in on_common_images(group)], group[0]
+        has_records = first.dataset in options.ten_class_mnist and first.norm == "l2"
+        for eps in dict.fromkeys(row["eps"] for row in rows):
+            bars = _best_bars([row for row in rows if row["eps"] == eps])
+            for record in read_csv(published) if has_records else []:
+                if math.isclose(record["eps"], eps):
+                    bars.append(Bar(record["certified"], record["label"], record["guarantee"]))
+            tasks[f"{first.dataset_label}, {threat_name(first.norm, eps)}"] = bars
+        classes = first.runs[0]["label"].nunique()
+        notes.append(
+            f"{first.dataset_label}: {rows[0]['all_n']:,} test images in {classes} classes."
         )
+    heights = [len(bars) for bars in tasks.values()]
+    height = _BAR_HEIGHT * sum(heights) + _PANEL_MARGIN * len(tasks) + 0.9
+    figure, axes = new_figure(len(tasks), 1, height=height, sharex=True, height_ratios=heights)
+    for panel, (title, bars) in zip(axes.flat, tasks.items(), strict=True):
+        _draw_bars(panel, sorted(bars, reverse=True, key=lambda bar: bar.value))
+        panel.set_title(plain(title))
+    axes[-1, 0].set(xlabel="Certified accuracy (%)", xlim=(0, 100))
+    legend_below(figure, columns=3)
+    return Plot(figure, " ".join(notes))
 
 
-def _proven(result: Result, radii: np.ndarray) -> np.ndarray:
-    return accuracy_beyond(pd.concat(result.runs), "certified", radii)
+def _best_bars(rows: list[dict[str, Any]]) -> list[Bar]:
+    """Return the best constant, and the model of each kind that is certified on most images."""
+    bars = [Bar(rows[0]["all_trivial"], "Best constant", "constant")]
+    for kind in _BARS:
+        rivals = [row for row in rows if row["group"] == kind != "constant" and "certified" in row]
+        if best := max(rivals, key=lambda row: row["all_certified"], default=None):
+            ends = best["all_certified_low"], best["all_certified_high"]
+            bars.append(Bar(best["all_certified"], best["label"], kind, ends))
+    return bars
 
 
-def featured(group: list[Result], view: ComparisonView) -> dict[str, str]:
-    """Return the colour of each model to name: those chosen, or the user's own and the best."""
-    models = [result.model for result in group]
-    colours = {} if view.chosen else _best_of_each_kind(group)
-    spare = itertools.cycle([colour for colour in _PALETTE if colour not in colours.values()])
-    for model in view.chosen or view.own:
-        if model in models and model not in colours:
-            colours[model] = next(spare)
-    return colours if colours or view.chosen else {models[0]: COLOURS[7]}
+def _draw_bars(panel: Axes, bars: list[Bar]) -> None:
+    for place, bar in enumerate(bars):
+        label, colour = _BARS[bar.kind]
+        panel.barh(place, bar.value, color=colour, label=label)
+        if bar.ends:
+            panel.hlines(place, *bar.ends, color="k", linewidth=0.8)
+        end = bar.ends[1] if bar.ends else bar.value
+        panel.text(end + 1, place, f"{bar.value:.1f}", va="center_baseline", size=7)
+    panel.set_yticks(range(len(bars)), [plain(bar.label) for bar in bars])
+    panel.set_ylim(len(bars) - 0.4, -0.6)
+    panel.tick_params("y", length=0)
 
 
-def _best_of_each_kind(group: list[Result]) -> dict[str, str]:
-    rows = [
-        row for row in map(accuracy_row, on_common_images(group, "attacked")) if not row["constant"]
+def featured(group: list[Result], view: ComparisonView) -> list[Result]:
+    """Return the models to name: those chosen, or else the user's own and the best of each kind."""
+    wanted = view.chosen or [*view.own, *_best_of_each_kind(group)]
+    shown = [result for result in group if result.model in wanted]
+    return shown if shown or view.chosen else group[:1]
+
+
+def _best_of_each_kind(group: list[Result]) -> list[str]:
+    rows = map(accuracy_row, on_common_images(group, "attacked"))
+    varying = [row for row in rows if not row["constant"]]
+
+    def best(key: str, kind: Evidence) -> str:
+        scores = {row["model"]: row[key] for row in varying if row["group"] == kind and key in row}
+        return max(scores, key=scores.__getitem__, default="")
+
+    has_rbf = any(row["model"] == "rbf" for row in varying)
+    return [
+        best("certified", Evidence.BEYOND_THESIS) or best("robust", Evidence.BEYOND_THESIS),
+        best("certified", Evidence.CURVED),
+        best("robust", Evidence.NETWORK),
+        best("robust", Evidence.SECTION_4_6),
+        # The thesis's own RBF SVM stands for the ordinary kernel classifiers.
+        "rbf" if has_rbf else best("natural", Evidence.NATURAL),
+        "natural_nn",
     ]
 
-    def best(key: str, *kinds: str) -> dict[str, Any] | None:
-        rivals = [row for row in rows if row["group"] in kinds and key in row]
-        return max(rivals, key=lambda row: row[key], default=None)
 
-    # The thesis's own RBF SVM stands for the plain kernels.
-    svm = next((row for row in rows if row["model"] == "rbf"), best("natural", "natural"))
-    chosen = (
-        (best("certified", "beyond") or best("robust", "beyond"), COLOURS[0]),
-        (best("certified", "curved"), COLOURS[5]),
-        (best("robust", "network"), COLOURS[1]),
-        (best("robust", "section_4_6"), COLOURS[2]),
-        (svm, COLOURS[7]),
-        (next((row for row in rows if row["model"] == "natural_nn"), None), COLOURS[4]),
-    )
-    return {row["model"]: colour for row, colour in reversed(chosen) if row}
+def _looks(panel: Axes, groups: list[list[Result]], view: ComparisonView) -> Looks:
+    """Give each named model one colour and one marker, and list the models first in the legend."""
+    labels = dict.fromkeys(result.label for group in groups for result in featured(group, view))
+    for label in labels:
+        panel.plot([], [], label=plain(label))
+    looks = zip(labels, itertools.cycle(_PALETTE), itertools.cycle(_MARKERS))
+    return {label: {"color": colour, "marker": marker} for label, colour, marker in looks}
 
 
-def mark_printed(panel: Axes, points: list[tuple[float, float]], colour: str) -> None:
+def _mark_printed(panel: Axes, points: list[tuple[float, float]], colour: str) -> None:
     """Show where the thesis's own network lies, in the colour of its stand-in."""
     panel.plot(*zip(*points, strict=True), "D", color=colour, mfc="none", ms=4.5, clip_on=False)
-    panel.plot([], [], "D", color="0.3", mfc="none", label="The thesis's network, under its attack")
-
-
-def name_points(panel: Axes, labels: list[Label], style: Style) -> None:
-    """Name points beside the panel, or in a legend under it if there is no room there."""
-    longest = max(len(text) for _, _, text, _ in labels)
-    # A letter is about half as wide as the font's size, which is in 72nds of an inch.
-    share = longest * style.font_size / 144 / style.width
-    if share < _SIDE_SHARE and _LINE * (len(labels) - 1) <= 1:
-        label_beside(panel, labels)
-        return
-    ranked = sorted(labels, key=lambda label: -label[1])
-    letters = int(100 * style.width / style.font_size)
-    names = [plain(textwrap.fill(text, letters)) for _, _, text, _ in ranked]
-    handles = [Line2D([], [], color=colour, marker="o") for *_, colour in ranked]
-    legend = panel.legend(handles, names, loc="upper left", bbox_to_anchor=(0, -0.25))
-    figure = panel.get_figure(root=True)
-    assert figure is not None
-    figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)
-
-
-def label_beside(panel: Axes, labels: list[Label]) -> None:
-    """Name points to the right of the panel, in order and apart."""
-    low, high = panel.get_ylim()
-    labels = sorted(labels, key=lambda label: label[1])
-    steps = _LINE * np.arange(len(labels))
-    wanted = np.array([(y - low) / (high - low) for _, y, _, _ in labels]) - steps
-    heights = np.maximum.accumulate(wanted).clip(max=1 - steps[-1]) + steps
-    for (x, y, text, colour), height in zip(labels, heights, strict=True):
-        line = {"arrowstyle": "-", "color": colour, "linewidth": 0.4, "relpos": (0, 0.5)}
-        panel.annotate(
-            plain(text),
-            (x, y),
-            (1.03, height),
-            textcoords="axes fraction",
-            color=colour,
-            verticalalignment="center",
-            arrowprops=line,
-            annotation_clip=False,
-        )
+    panel.plot([], [], "D", color="0.3", mfc="none", label="The thesis's own network")
 
 
 def figure_accuracy_radius(options: ComparisonView, attacks: Attacks) -> Plot:
     """Accuracy against radius.
 
-    Selected models, as the attack is allowed larger changes. True robust accuracy lies
-    below the solid line, and above the dashed one where there is a certificate.
+    Accuracy falls as the attack may make larger changes. Left: accuracy under attack, on the
+    sample of images whose nearest error was searched for. Right: certified accuracy, on all test
+    images. A small sample can be easier or harder than the whole. So each marker gives the tables'
+    own figure, at their radius, and need not lie on a curve at the left. A diamond is what the
+    thesis reports for the network that our model of that colour stands in for.
     """
     results = at_first_radii(read_results(options, attacks, every_radius=True))
-    note = "The models of a panel are compared on the same test images."
-    return Plot(plot_accuracy_radius(results, options), note)
+    return Plot(plot_accuracy_radius(results, options), _SELECTION)
 
 
 def plot_accuracy_radius(results: list[Result], view: ComparisonView) -> Figure:
     groups = [group for group in by_dataset(results) if featured(group, view)]
-    figure, axes = panels(len(groups), columns=1, row_height=2)
-    for panel, group in zip(axes, groups, strict=True):
-        colours = featured(group, view)
-        shown = [result for result in group if result.model in colours]
-        _draw_curves(panel, on_common_images(shown, "searched"), colours, view.style)
+    figure, grid = new_figure(len(groups), 2, height=1.9 * len(groups) + 0.9, sharey=True)
+    looks = _looks(grid[0, 0], groups, view)
+    for (attacked, certified), group in zip(grid, groups, strict=True):
+        shown = featured(group, view)
+        _draw_curves(attacked, shown, looks, "distance")
+        attacked.set_ylabel("Accuracy (%)")
+        if proven := [result for result in shown if "certified" in result.runs[0]]:
+            _draw_curves(certified, proven, looks, "certified")
+        else:
+            certified.remove()
     legend_below(figure, columns=3)
     return figure
 
 
-def _draw_curves(panel: Axes, group: list[Result], colours: dict[str, str], style: Style) -> None:
-    first, labels = group[0], []
+def _draw_curves(panel: Axes, group: list[Result], looks: Looks, column: str) -> None:
+    """Draw the share of images whose `distance` to an error, or `certified` radius, is larger."""
+    first, is_proven = group[0], column == "certified"
     radii = np.linspace(0, _LARGEST_RADIUS * first.eps, 301)
-    for result in group:
-        images, colour = pd.concat(result.runs), colours[result.model]
-        upper = accuracy_beyond(images, "distance", radii)
-        panel.plot(radii, upper, color=colour)
-        labels.append((radii[-1], upper[-1], result.label, colour))
-        if result.printed:
-            mark_printed(panel, list(zip((0, result.eps), result.printed, strict=True)), colour)
-        if "certified" in images:
-            panel.plot(
-                radii,
-                accuracy_beyond(images, "certified", radii),
-                "--",
-                color=colour,
-                linewidth=0.9,
-            )
-    panel.plot([], [], color="0.3", label="Under attack")
-    if any("certified" in result.runs[0] for result in group):
-        panel.plot([], [], "--", color="0.3", linewidth=0.9, label="Certified")
-    trivial = trivial_accuracy(first.runs[0]["label"])
-    panel.axhline(trivial, color="0.3", linestyle=":", linewidth=0.8, label="Best constant")
-    panel.axvline(first.eps, color="0.7", linewidth=0.6, label="The tables' radius")
+    sampled = on_common_images(group, None if is_proven else "searched")
+    for result, sample in zip(group, sampled, strict=True):
+        look, images = looks[result.label], pd.concat(sample.runs)
+        panel.plot(radii, accuracy_beyond(images, column, radii), color=look["color"])
+        in_table = accuracy_row(result)["all_certified" if is_proven else "robust"]
+        panel.plot(result.eps, in_table, **look, label=plain(result.label), clip_on=False, zorder=3)
+        if result.printed and not is_proven:
+            points = list(zip((0, result.eps), result.printed, strict=True))
+            _mark_printed(panel, points, look["color"])
+    labels = sampled[0].runs[0]["label"]
+    panel.axhline(trivial_accuracy(labels), **_CONSTANT)
+    panel.axvline(first.eps, color="0.7", linewidth=0.6, zorder=0, label="The tables' radius")
+    measure = "certified" if is_proven else "under attack"
     panel.set(
-        title=f"{plain(first.dataset_label)}, {len(first.runs[0]):,} images",
+        title=f"{plain(first.dataset_label)}: {measure}, {len(labels):,} images",
         xlabel=f"{NORM_NAMES[first.norm]} radius",
-        ylabel="Accuracy (%)",
         xlim=(0, radii[-1]),
         ylim=(0, 100),
     )
-    name_points(panel, labels, style)
 
 
 def figure_frontier(options: ComparisonView, attacks: Attacks) -> Plot:
     """Robust against natural accuracy.
 
-    Each dot is a model, on clean images and under the strongest attack. Selected ones are
-    named. A model at the dotted line is no more robust than one that ignores its input.
+    Each marker is a model, and the best would lie at the top right. A model on the dotted line is
+    no more robust than one that ignores its input. The grey steps bound what the models other than
+    networks reach: none of them lies above or to the right. A diamond is what the thesis reports,
+    under its weaker attack, for the network that our model of that colour stands in for.
     """
     results = at_first_radii(read_results(options, attacks, every_radius=True))
-    note = "The models of a panel are compared on the same test images."
+    note = f"Robust accuracy is under our strongest attack. {_SELECTION}"
     return Plot(plot_frontier(results, options), note)
 
 
 def plot_frontier(results: list[Result], view: ComparisonView) -> Figure:
-    groups = by_dataset(results)
-    wanted = set(view.chosen or view.own)
+    groups, wanted = by_dataset(results), set(view.chosen or view.own)
     groups = [
         group
         for group in groups
         if len(group) >= _FEWEST_MODELS or any(result.model in wanted for result in group)
     ] or groups
-    figure, axes = panels(len(groups), columns=1, row_height=2.1)
+    figure, axes = panels(len(groups), columns=3, row_height=3, extra_height=0.9, sharey=True)
+    looks = _looks(axes[0], groups, view)
     for panel, group in zip(axes, groups, strict=True):
-        _draw_frontier(panel, on_common_images(group, "attacked"), view)
+        named = {result.model: looks[result.label] for result in featured(group, view)}
+        _draw_frontier(panel, on_common_images(group, "attacked"), named)
+    axes[0].set(ylabel="Robust accuracy (%)", ylim=(-4, 100))
     legend_below(figure, columns=3)
     return figure
 
 
-def _draw_frontier(panel: Axes, group: list[Result], view: ComparisonView) -> None:
-    rows, colours = [accuracy_row(result) for result in group], featured(group, view)
-    trivial, threat = rows[0]["trivial"], threat_name(group[0].norm, group[0].eps)
-    panel.set(
-        title=f"{plain(group[0].dataset_label)}, {threat}, {rows[0]['n']:,} images",
-        xlabel="Natural accuracy (%)",
-        ylabel="Robust accuracy (%)",
-        xlim=(min(trivial, *(row["natural"] for row in rows)) - 2, 101),
-        ylim=(-4, 100),
-    )
-    others = [[row["natural"], row["robust"]] for row in rows if row["model"] not in colours]
-    panel.plot(*np.reshape(others, (-1, 2)).T, "o", color="0.7", ms=2.5, label="Other models")
-    kernels = [[row["natural"], row["robust"]] for row in rows if row["group"] != "network"]
-    if kernels:
-        frontier = -efficient_frontier(-np.array(kernels))
-        panel.plot(*frontier.T, color="0.8", zorder=0, label="Frontier without networks")
-    panel.axhline(trivial, color="0.3", linestyle=":", linewidth=0.8, label="Best constant")
-    labels = []
-    for row in (row for row in rows if row["model"] in colours):
-        x, y, colour = row["natural"], row["robust"], colours[row["model"]]
-        panel.plot(x, y, "o", color=colour, ms=5)
-        proven = f" ({row['certified']:.0f}% proven)" if row.get("certified", 0) >= 1 else ""
-        labels.append((x, y, row["label"] + proven, colour))
-    for result in group:
+def _draw_frontier(panel: Axes, group: list[Result], named: dict[str, dict[str, Any]]) -> None:
+    rows = [accuracy_row(result) for result in group]
+    for result, row in zip(group, rows, strict=True):
+        look = {"color": "0.7", "marker": "o", "ms": 2.5, "label": "Other models"}
+        if result.model in named:
+            look = named[result.model] | {"ms": 5, "label": plain(result.label), "zorder": 3}
+        panel.plot(row["natural"], row["robust"], linestyle="", **look)
         if result.printed:
-            mark_printed(panel, [result.printed], colours.get(result.model, "0.7"))
-    if labels:
-        name_points(panel, labels, view.style)
+            _mark_printed(panel, [result.printed], str(look["color"]))
+    if kernels := [[row["natural"], row["robust"]] for row in rows if row["group"] != "network"]:
+        # It starts at the most accurate model, and climbs to the most robust.
+        frontier = -efficient_frontier(-np.array(kernels))
+        panel.step(*frontier.T, where="post", color="0.8", zorder=0, label="Best without networks")
+    panel.axhline(rows[0]["trivial"], **_CONSTANT)
+    threat = threat_name(group[0].norm, group[0].eps)
+    panel.set(
+        title=f"{plain(group[0].dataset_label)}\n{threat}, {rows[0]['n']:,} images",
+        xlabel="Natural accuracy (%)",
+        xlim=(min(row["natural"] for row in rows) - 3, 101),
+    )

@@ -64,7 +64,7 @@ def _beside_published(jobs: Jobs, only_mnist: bool = False) -> Reading:
     settings, mnist = jobs.settings, _ten_class_mnist(jobs.settings)
     listed = [m for m in settings.listed("robust_kernels") if m.dataset in mnist or not only_mnist]
     found = attacks_on(jobs, listed, published=settings.published / "published_mnist.csv")
-    return Reading(RecordsView.gather(found.options, ten_class_mnist=mnist), found.inputs)
+    return found._replace(options=RecordsView.gather(found.options, ten_class_mnist=mnist))
 
 
 def _targets(settings: Settings) -> list[Target]:
@@ -100,11 +100,12 @@ STUDY = Study(
     chapter=Chapter(
         title="Can kernels be robust? (sections 4.6 and 4.7)",
         introduction="An attack can only show that a model is fragile. A certificate proves that "
-        "no change within a radius works, so certified accuracy is a floor under robust accuracy.",
+        "no change within a radius works, so certified accuracy is a floor under robust accuracy. "
+        "Section 4.6 of the thesis proposes three losses that should make a kernel classifier "
+        "robust. We train on those, and on losses of our own.",
     ),
     leading=("figure_certified",),
-    shown=("records", "figure_frontier"),
-    judges={"advsimple.studies.robust_kernels.show:section_4_7_claims": 2},
+    judges={"advsimple.studies.robust_kernels.claims:section_4_7_claims": 2},
     judged_targets=("robust_kernels",),
-    summary="advsimple.studies.robust_kernels.show:summary",
+    summary="advsimple.studies.robust_kernels.claims:summary",
 )

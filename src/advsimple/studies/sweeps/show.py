@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from advsimple.reporting.accuracy import accuracy_row, suspicion
 from advsimple.reporting.results import Result, threat_name
 from advsimple.reporting.style import Plot, legend_below, new_figure, plain
-from advsimple.reporting.table import Column, Table, distance, percent, text
+from advsimple.reporting.table import Column, Table, answer, distance, percent, text
 from advsimple.storage.frames import read_frame
 from advsimple.studies.sweeps.study import SweepView
 
@@ -17,9 +17,13 @@ from advsimple.studies.sweeps.study import SweepView
 Points = dict[str, list[Path]]
 # A median of fewer distances would mislead.
 _FEWEST_DISTANCES = 10
+_OWN_SAMPLE = (
+    "A sweep has its own training and test images, so its accuracies can differ from those of the "
+    "same settings in other tables."
+)
 _PANELS = {
     "natural": "Natural",
-    "robust": "Attacked",
+    "robust": "Robust",
     "certified": "Certified",
     "median_distance": "Median distance",
 }
@@ -47,9 +51,13 @@ def sweep_rows(view: SweepView, points: Points) -> tuple[list[dict[str, Any]], s
             row |= _distances(runs) | {"radius": result.eps} | values
             rows.append(row | {"marked": values == group.marked})
             radius = threat_name(result.norm, result.eps)
-            samples.append(f"{result.dataset_label}: {radius}, {row['n']:,} test images.")
-    seeds = f"means over {len(frames)} seeds" if len(frames) > 1 else "for the first seed"
-    return rows, f"{rows[0]['label']}, {seeds}. {' '.join(dict.fromkeys(samples))}"
+            trained = row["training_images"] and f"{row['training_images']:,} training images, "
+            samples.append(
+                f"{result.dataset_label}: {radius}, {trained or ''}{row['n']:,} test images."
+            )
+    seeds = f"with means over {len(frames)} seeds" if len(frames) > 1 else "from one seed"
+    sentences = f"The model is “{rows[0]['label']}”, {seeds}.", *dict.fromkeys(samples), _OWN_SAMPLE
+    return rows, " ".join(sentences)
 
 
 def _distances(runs: list[pd.DataFrame]) -> dict[str, float]:
@@ -70,16 +78,17 @@ def shown(value: Any) -> str:
 def sweep(options: SweepView, points: Points) -> Table:
     """Sweep: {name}.
 
-    Natural, attacked and certified accuracy at each combination of the swept keys.
+    The model is trained and attacked once for each combination of the settings in the first
+    columns.
     """
     rows, description = sweep_rows(options, points)
     columns = [
         text("Data", "dataset_label"),
         *map(_swept_column, options.swept),
         percent("Natural", "natural"),
-        percent("Attacked", "robust"),
+        percent("Robust", "robust"),
         percent("Certified", "certified"),
-        Column(options.mark, lambda row: "yes" * row["marked"], numeric=False),
+        answer(options.mark, "marked", no=""),
     ]
     if "median_distance" in rows[0]:
         columns.insert(-1, distance("Median distance", "median_distance"))
@@ -88,17 +97,24 @@ def sweep(options: SweepView, points: Points) -> Table:
             f"{rows[0]['distance_n']:,} images that are classified right."
         )
     notes = dict.fromkeys([description, *map(suspicion, rows)])
-    return Table(rows, columns, f"Percent, with 95% intervals. {' '.join(filter(None, notes))}")
+    return Table(
+        rows,
+        columns,
+        f"Accuracies are in percent, with 95% intervals. {' '.join(filter(None, notes))}",
+    )
 
 
 def _swept_column(key: str) -> Column:
-    return Column(key, lambda row: shown(row[key]))
+    return Column(key, lambda row: shown(row[key]), [key], numeric=False)
 
 
 def figure_sweep(options: SweepView, points: Points) -> Plot:
     """Sweep: {name}, plotted.
 
-    How natural, attacked and certified accuracy follow the swept keys.
+    One setting of the model runs along each axis, and each line is a value of the other settings.
+    The panels give natural, robust and certified accuracy, and the median distance from a correctly
+    classified image to an error. For an SVM, bandwidth is the kernel's width, and a larger C fits
+    the training images more closely.
     """
     rows, description = sweep_rows(options, points)
     if "natural_std" in rows[0]:

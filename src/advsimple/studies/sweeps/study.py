@@ -97,10 +97,10 @@ def _points(name: str, sweep: Sweep, jobs: Jobs) -> Reading:
         preset=jobs.config.preset,
         name=name,
         swept=list(sweep.values),
-        mark="The thesis's setting" if as_in_thesis else "The model's own setting",
+        mark="The thesis's values" if as_in_thesis else "The model's own values",
         groups=groups,
     )
-    return Reading(view, {"points": points}, sweep.model_dump(mode="json"))
+    return Reading(view, {"points": points}, {where: sweep.model_dump(mode="json")})
 
 
 def _job(

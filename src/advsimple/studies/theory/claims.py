@@ -1,12 +1,13 @@
 """Verdicts on the claims of Chapters 2 and 3, from the rows that `evidence.py` measures."""
 
 import operator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pandas as pd
 
 from advsimple.errors import InputError
-from advsimple.reporting.verdicts import Claim, Measured, Topic, Verdict
+from advsimple.reporting.verdicts import Claim, Line, Measured, Topic, Verdict, some_of
 from advsimple.storage.frames import read_frame
 
 _ROUNDING = 1e-9
@@ -48,16 +49,24 @@ _TOY_DATA = Topic(
     "figure_2_3_1",
     "On toy data the most accurate classifier is the least robust, as the thesis proves",
     "A claim about the toy data fails its numerical check",
-    "Is the most accurate classifier of the toy data the least robust",
-    rank=11,
+    problem="C",
+    rank=1,
 )
-_GAUSSIAN_DATA = Topic(
+_ROUND = Topic(
+    "figure_3_2_1",
+    "On round Gaussians, a more accurate linear classifier is also more robust",
+    "A claim about round Gaussians fails its numerical check",
+    problem="C",
+    rank=2,
+)
+_STRETCHED = Topic(
     "figure_3_3_1",
-    "Accuracy brings robustness on round Gaussians, and trades off with it on stretched ones",
-    "A claim about Gaussian data fails its numerical check",
-    "Does accuracy bring robustness on Gaussian data",
-    rank=12,
+    "On stretched Gaussians, a linear classifier must trade accuracy for robustness",
+    "A claim about stretched Gaussians fails its numerical check",
+    problem="C",
+    rank=3,
 )
+_TOPICS = {_TOY: _TOY_DATA, _FINITE: _TOY_DATA, _ISOTROPIC: _ROUND}
 
 CHECKS = (
     Check(
@@ -239,7 +248,9 @@ def _judge(check: Check, evidence: pd.DataFrame) -> Claim:
         holds = _RELATIONS[condition.relation](values, condition.bound)
         worst = str(values.idxmax() if condition.relation == "at most" else values.idxmin())
         rules.append(f"{condition.meaning} is {condition.relation} {condition.bound:.10g}")
-        results.append(f"{condition.meaning}: {values[worst]:.3g} at worst in {len(values)} cases")
+        results.append(
+            f"{condition.meaning} is {values[worst]:.3g} in the worst of {len(values)} cases"
+        )
         if not holds.all():
             failures.append(f"Fails in {(~holds).sum()} of {len(holds)} cases; worst: {worst}.")
     ours = "; ".join(results)
@@ -251,5 +262,15 @@ def _judge(check: Check, evidence: pd.DataFrame) -> Claim:
         verdict=check.otherwise if failures else Verdict.REPRODUCED,
         rule=f"Reproduced if in every case {', and '.join(rules)}; otherwise {check.otherwise}.",
         reason=" ".join([*failures, check.remark]).strip(),
-        topic=_TOY_DATA if check.dataset in (_TOY, _FINITE) else _GAUSSIAN_DATA,
+        topic=_TOPICS.get(check.dataset, _STRETCHED),
     )
+
+
+def summary(measured: Measured, claims: list[Claim]) -> Iterator[Line]:
+    own = [claim for claim in claims if claim.topic in (_TOY_DATA, _ROUND, _STRETCHED)]
+    if held := sum(claim.verdict == Verdict.REPRODUCED for claim in own):
+        text = (
+            f"They include {some_of(held, len(own))} checks of the thesis's theory, which shows "
+            "that the most accurate classifier can be the easiest to fool."
+        )
+        yield Line("held", 1, text)

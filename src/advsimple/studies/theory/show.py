@@ -17,8 +17,9 @@ from advsimple.storage.frames import read_frame
 _DRAWN_COLOURS = COLOURS[:6]  # yellow is faint as a line, and black marks the frontier
 _MOST_COLUMNS = 3
 _NOTE = (
-    "Exact, for two isotropic Gaussians, over all unbiased linear classifiers; markers show the "
-    "best and the worst. SNR is the mean's length and SAR the L2 radius, in standard deviations."
+    "The curves are exact, and hold every linear classifier without a bias. Markers show the best "
+    "and the worst. SNR is the distance from a class's mean to the origin, and SAR is the attack's "
+    "L2 radius, both in standard deviations."
 )
 _MARKERS = "osD^vP"
 
@@ -65,12 +66,14 @@ def draw_frontier(axes: Axes, curves: pd.DataFrame) -> None:
 def figure_2_3_1(curves: Path) -> Plot:
     """Figure 2.3.1: the two-bit toy problem.
 
-    All pairs of natural and robust error that randomized classifiers can reach, and the efficient
-    frontier.
+    An input has two bits. The first equals the label, but the attack may flip it. The second is
+    safe, but differs from the label with probability p. The shaded region holds every pair of
+    errors that some classifier has. On the efficient frontier, neither error can fall unless the
+    other rises.
     """
     note = (
-        "Exact, for the two bits of section 2.3, over all randomized classifiers; the adversary "
-        "does not see their coin flips."
+        "The regions are exact. They include classifiers that flip coins, whose results the attack "
+        "does not see."
     )
     by_noise = read_frame(curves)[0].groupby("p")
     height = 2.2 if len(by_noise) >= _MOST_COLUMNS else 3
@@ -87,8 +90,9 @@ def figure_2_3_1(curves: Path) -> Plot:
 def figure_3_2_1(curves: Path) -> Plot:
     """Figure 3.2.1: isotropic Gaussians, fixed SAR.
 
-    Robust against natural error for unbiased linear classifiers, as the signal-to-noise ratio
-    changes.
+    The two classes are round Gaussians. Each curve rises, so a linear classifier with less natural
+    error also has less robust error. The curves overlap. The right panel stretches errors near 0
+    and 1, and the grey lines mark a constant classifier's error of one half.
     """
     # The curves coincide, so the shorter ones are drawn on top.
     falling = read_frame(curves)[0].sort_values("snr", ascending=False, kind="stable")
@@ -105,8 +109,8 @@ def figure_3_2_1(curves: Path) -> Plot:
 def figure_3_2_2(curves: Path) -> Plot:
     """Figure 3.2.2: isotropic Gaussians, fixed SNR minus SAR.
 
-    The least robust error is the same on each curve. At high SNR, a tiny natural error says little
-    about robust error.
+    The two classes are round Gaussians, and each curve has the same least robust error. Where the
+    classes are far apart, a classifier can have a tiny natural error and yet a large robust one.
     """
     frame, _ = read_frame(curves)
     figure, (linear, log) = _two_panels(frame, log_expit, _power_label)
@@ -170,18 +174,23 @@ def _odds_label(decades: float, _position: int) -> str:
 def figure_3_3_1(curves: Path) -> Plot:
     """Figure 3.3.1: general Gaussians.
 
-    Achievable regions, optimal classifiers and the frontiers of Theorem 3.3.1, for three directions
-    of the mean. The legends give the most robust classifier's lambda.
+    The two classes are stretched Gaussians, with means ±μ and covariance Σ. Each panel points μ
+    near one eigenvector of Σ, and each colour scales Σ to the eigenvalue σ in the legend. A region
+    holds every pair of errors that some linear classifier has. On its efficient frontier, neither
+    error can fall unless the other rises. By Theorem 3.3.1, the classifiers there have the weights
+    (I + λΣ)⁻¹μ, and the legend gives the λ of the most robust one.
     """
     frame, _ = read_frame(curves)
     mean = (
         "the mean has length 1 and is tilted off the eigenvector by {tilt:g}"
         if "tilt" in frame
-        else "the mean grows with the covariance, so the least natural error is always Q(4)"
+        else "the mean grows with the covariance, so the least natural error is always 0.003%"
     )
     note = (
-        "Exact, for two Gaussians in {dimension} dimensions, over all unbiased linear classifiers. "
-        "Condition number {condition:g}; L2 radius {eps:g}; " + mean + "."
+        "The regions are exact, for classifiers without a bias, in {dimension} dimensions and at "
+        "L2 radius {eps:g}. The largest eigenvalue is {condition:g} times the smallest, and "
+        + mean
+        + "."
     )
     # The errors of a fixed mean can underflow the printed log scales.
     printed = "tilt" not in frame

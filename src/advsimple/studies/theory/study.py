@@ -96,7 +96,9 @@ MEASURE_THEORY_CLAIMS = JobKind(
 def _curves(name: str, jobs: Jobs) -> Reading:
     options: TheoryFigure = getattr(jobs.section("theory"), name)
     curves = jobs.add(MEASURE_THEORY, options, {}, figure=options.figure)
-    return Reading(View(preset=jobs.config.preset), {"curves": curves}, shown(options))
+    return Reading(
+        View(preset=jobs.config.preset), {"curves": curves}, {f"theory.{name}": shown(options)}
+    )
 
 
 def _evidence(jobs: Jobs) -> tuple[dict[str, Any], Inputs]:
@@ -110,13 +112,14 @@ STUDY = Study(
     is_thesis_only=True,
     chapter=Chapter(
         title="Does accuracy bring robustness? (Chapters 2 and 3)",
-        introduction="The two are aligned if improving one improves the other. On toy data they "
-        r"are not. For a linear classifier $w$ on Gaussian classes with means $\pm\mu$ and "
+        introduction="The thesis calls natural and robust error aligned if lowering one lowers the "
+        r"other. On its toy data they are not aligned. For a linear classifier $w$ on Gaussian "
+        r"classes with means $\pm\mu$ and "
         r"covariance $\Sigma$, the robust error is $Q((w \cdot \mu - \varepsilon \lVert w \rVert) "
-        r"/ \sqrt{w \cdot \Sigma w})$, where $Q$ is the normal tail, so the whole trade-off can be "
-        "drawn.",
+        r"/ \sqrt{w \cdot \Sigma w})$, where $Q$ is the normal tail and $\varepsilon$ the radius. "
+        "So the whole trade-off can be drawn.",
     ),
-    shown=("figure_2_3_1", "figure_3_3_1"),
     judges={"advsimple.studies.theory.claims:theory_claims": 1},
     evidence=_evidence,
+    summary="advsimple.studies.theory.claims:summary",
 )

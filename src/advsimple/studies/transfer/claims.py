@@ -5,10 +5,12 @@ from pathlib import Path
 from statistics import NormalDist
 
 import numpy as np
+from markupsafe import Markup
 
 from advsimple.reporting.accuracy import accuracy
-from advsimple.reporting.table import Row, significant
+from advsimple.reporting.table import Row
 from advsimple.reporting.verdicts import (
+    UNDECIDED,
     Claim,
     Finding,
     Line,
@@ -17,7 +19,10 @@ from advsimple.reporting.verdicts import (
     Topic,
     Verdict,
     data_obstacles,
+    interval,
+    link,
     radius_obstacles,
+    sentence,
 )
 from advsimple.storage.frames import read_frame
 from advsimple.studies.transfer.study import NETWORK_KINDS, Kind, TransferView
@@ -26,16 +31,17 @@ _CONTROLS = {"clean": "Nothing", "noise": "Random noise"}
 # The wider interval allows for taking the best of several kernels.
 _Z_95, _Z_99 = (NormalDist().inv_cdf(level) for level in (0.975, 0.995))
 _HALF = 50
+_DISAGREE = "The networks of this kind disagree: one has a share above half, and another below."
 _CONJECTURE = (
     "“We conjecture that the non-robustness of naturally trained neural networks may have the same "
     "root cause as the non-robustness of naturally trained kernel methods”"
 )
 _RULE = (
-    "The network under attack is trained from a second seed. The yardstick is the accuracy that it "
-    "loses, beyond noise, under an attack made on its first seed. Supported if an attack made on "
-    "some kernel classifier of the pixels costs it over half of that, throughout the 99% interval. "
-    "Differs if every such interval lies below half. Shared errors are evidence of a shared cause, "
-    "and no proof."
+    "Each network is trained twice, from two seeds, and the second is tested. An attack's share is "
+    "the harm that it does, in percent of the harm done by the attack made on the first seed. "
+    "Supported if, for every network of this kind, the attack made on some kernel classifier of "
+    "the pixels has a share above 50% throughout its 99% interval. Differs if all such intervals "
+    "lie below 50%. Shared errors are evidence of a shared cause, and no proof."
 )
 ROOT_CAUSE = {
     kind: Finding(
@@ -44,12 +50,14 @@ ROOT_CAUSE = {
         _CONJECTURE,
         rule=_RULE,
         if_true=Verdict.SUPPORTED,
+        because="No attack made on a kernel classifier does these networks half as much harm as an "
+        "attack made on a copy of the network does.",
     )
     for kind in NETWORK_KINDS
 }
 _LIMIT = (
     "Attacks that transfer show that two models are weak in the same directions, but not why. They "
-    "are evidence for the conjecture of a shared root cause, and cannot prove it."
+    "are evidence for the conjecture of a shared root cause, but they cannot prove it."
 )
 
 
@@ -85,6 +93,8 @@ def transfer_rows(view: TransferView, transfers: dict[str, Path]) -> Rows:
                 | {"source_label": labels[source], "target_label": labels[target]}
                 | {"source_kind": kinds.get(source), "target_kind": kinds[target]}
                 | _share(losses[source, target], yardstick)
+                | {"source_model": models[source].model if source in models else None}
+                | {"target_model": models[target].model}
             )
     return rows
 
@@ -124,10 +134,15 @@ def root_cause_claims(measured: Measured) -> Iterator[Claim]:
             apart = [all(row["share_high"] < _HALF for row in each) for each in networks]
             doubts = []
             if not (all(shared) or all(apart)):
-                doubts = ["The intervals allow either answer, or the networks disagree."]
-            ours = "; ".join(_describe(_strongest(each)) for each in networks)
+                doubts = [_DISAGREE if any(shared) and any(apart) else UNDECIDED]
+            ours = Markup(". ").join(_describe(_strongest(each)) for each in networks)
             obstacles = data_obstacles(entry) + radius_obstacles(entry)
             yield finding.judge(dataset, all(shared), ours, obstacles, doubts)
+
+
+def is_second_seed(row: Row, role: str) -> bool:
+    """Say whether the row's `source` or `target` is a model's second seed."""
+    return row[role] not in _CONTROLS and row[role] != row[f"{role}_model"]
 
 
 def _kernel_attacks(rows: Rows, dataset: str, kind: Kind) -> list[Rows]:
@@ -135,7 +150,7 @@ def _kernel_attacks(rows: Rows, dataset: str, kind: Kind) -> list[Rows]:
     networks: dict[str, Rows] = {}
     for row in (row for row in rows if row["dataset"] == dataset):
         is_pair = (row["source_kind"], row["target_kind"]) == (Kind.KERNEL, kind)
-        if is_pair and "." in row["target"] and "." not in row["source"]:
+        if is_pair and is_second_seed(row, "target") and not is_second_seed(row, "source"):
             networks.setdefault(row["target"], []).append(row)
     return list(networks.values())
 
@@ -144,35 +159,46 @@ def _strongest(attacks: Rows) -> Row:
     return max(attacks, key=lambda row: row["fall"])
 
 
-def _describe(row: Row) -> str:
-    cost = f"The attack made on “{row['source_label']}” costs “{row['target_label']}” "
-    cost += f"{row['fall']:z.1f} points"
+def _describe(row: Row) -> Markup:
+    text = (
+        "Images made to fool “{source_label}” lower the accuracy of “{target_label}” by {} points"
+    )
+    fall = sentence(text, link(row, "fall", "z.1f"), **row)
     if np.isnan(row["share"]):
-        return f"{cost}, and its first seed's is not seen to cost it any"
-    ends = f"[{row['share_low']:z.0f}, {row['share_high']:z.0f}]"
-    return f"{cost}, which is {row['share']:z.0f}% {ends} of what its first seed's costs it"
+        return fall + ", and those made to fool the first seed do no clear harm"
+    text = "{}, which is {}% {} of the harm done by images made to fool the first seed"
+    return sentence(text, fall, link(row, "share", "z.0f"), interval(row, "share", "z.0f"))
 
 
 def summary(measured: Measured, claims: list[Claim]) -> Iterator[Line]:
     words = {
-        Verdict.SUPPORTED: "shares much of its weakness with kernel classifiers",
-        Verdict.DIFFERS: "shares little of its weakness with kernel classifiers",
+        Verdict.SUPPORTED: "share much of their weakness with kernel classifiers",
+        Verdict.DIFFERS: "share little of their weakness with kernel classifiers",
+        Verdict.INCONCLUSIVE: "give no single answer",
     }
+    strongest = []
     for kind, finding in ROOT_CAUSE.items():
-        for claim in (claim for claim in claims if claim.topic is finding.topic):
+        for claim in (c for c in claims if c.topic is finding.topic and c.verdict in words):
             label = measured.view.datasets[claim.dataset].label
-            if claim.verdict in words:
-                text = f"On {label}, a {kind} network {words[claim.verdict]}. {claim.ours}."
-                yield Line("findings", 6, text, "figure_transfer")
-            elif claim.verdict == Verdict.INCONCLUSIVE:
-                text = f"Does a {kind} network fail as kernel classifiers do on {label}?"
-                yield Line("questions", 6, text, "figure_transfer")
-    distances: dict[str, list[str]] = {}
+            text = f"On {{}}, the {kind} networks that we tried {words[claim.verdict]}. {{}}."
+            yield Line("A", 2, sentence(text, label, claim.ours), "figure_transfer")
+            networks = _kernel_attacks(measured.tables["transfer"], claim.dataset, kind)
+            strongest += [row for row in map(_strongest, networks) if not np.isnan(row["share"])]
+    if len(strongest) > 1:
+        least, *_, most = sorted(strongest, key=lambda row: row["share"])
+        text = (
+            'We also test <a href="#figure_transfer">which networks fail as kernel classifiers '
+            "do</a>. Depending on the network, images made to fool a kernel classifier do from {}% "
+            "to {}% as much harm as images made to fool a copy of the network."
+        )
+        yield Line("new", 2, sentence(text, *(link(row, "share", "z.0f") for row in (least, most))))
+    distances: dict[str, list[Markup]] = {}
     for row in measured.tables.get("distances", []):
-        median = f"{significant(row['median_distance'])} for “{row['label']}”"
-        distances.setdefault(row["dataset_label"], []).append(median)
+        if np.isfinite(row["median_distance"]):
+            median = sentence("{} for “{label}”", link(row, "median_distance", "#.3g"), **row)
+            distances.setdefault(row["dataset_label"], []).append(median)
     for label, medians in distances.items():
-        text = f"On {label}, the median distance to an error is {', '.join(medians)}."
-        yield Line("findings", 5, text, "distances")
+        text = "On {}, the median distance from an image to an error is {}."
+        yield Line("A", 3, sentence(text, label, Markup(", ").join(medians)), "distances")
     if claims:
         yield Line("limits", 5, _LIMIT)

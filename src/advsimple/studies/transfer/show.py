@@ -29,7 +29,7 @@ from advsimple.reporting.table import (
     significant,
     text,
 )
-from advsimple.studies.transfer.claims import transfer_rows
+from advsimple.studies.transfer.claims import is_second_seed, transfer_rows
 from advsimple.studies.transfer.study import NETWORK_KINDS, Kind, TransferView
 
 _ROW_HEIGHT, _MARGIN = 0.19, 0.6  # inches
@@ -52,25 +52,32 @@ def describe_transfer(rows: list[dict[str, Any]]) -> str:
 def transfer(options: TransferView, transfers: dict[str, Path]) -> Table:
     """Attacks carried from model to model.
 
-    Each target's accuracy on images that were changed to fool a source. If two models are fragile
-    in the same directions, one's attack hurts the other more than noise of the same size does.
+    Images are changed to fool one model, and another model is then tested on them. If two models
+    are weak in the same directions, the attack made on one harms the other more than random noise
+    of the same size does.
     """
     rows = transfer_rows(options, transfers)
     columns = [
         text("Data", "dataset_label"),
-        text("Source", "source_label"),
-        text("Target", "target_label"),
+        text("Tested on", "target_label"),
+        text("Attack made on", "source_label"),
         percent("Accuracy", "accuracy"),
-        _with_interval("Fall beyond noise's", "fall", "{:z.1f}".format),
-        _with_interval("Share of the first seed's", "share", "{:z.0f}".format),
+        _with_interval("Fall", "fall", "{:z.1f}".format),
+        _with_interval("Share", "share", "{:z.0f}".format),
         number("Cosine", "cosine"),
     ]
     note = (
-        "Percent, with 95% intervals. For a target that is a second seed, the share compares the "
-        "fall with the one that its first seed causes, and has a 99% interval. Cosine is that "
-        "between the two models' gradients, as a mean over the clean images."
+        "Accuracy is in percent, and Fall is how many points lower it is than under random noise. "
+        "Both have 95% intervals. A second seed is the same model, trained again with other random "
+        "draws. Share is the fall in percent of the fall that the attack made on the first seed "
+        "causes, with a 99% interval. Cosine is the mean cosine between the two models' gradients "
+        "on clean images. If any model has a second seed, only second seeds are shown as tested "
+        "models. The CSV has every pair."
     )
-    return Table(rows, columns, f"{note} {describe_transfer(rows)}")
+    pairs = [row | {"places": [place]} for place, row in enumerate(rows)]
+    shown = [row for row in pairs if is_second_seed(row, "target")] or pairs
+    shown.sort(key=lambda row: (list(transfers).index(row["dataset"]), row["target_label"]))
+    return Table(rows, columns, f"{note} {describe_transfer(rows)}", shown)
 
 
 def distances(options: ModelsView, attacks: Attacks) -> Table:
@@ -98,8 +105,8 @@ def distances(options: ModelsView, attacks: Attacks) -> Table:
         _with_interval("Median distance", "median_distance", significant),
     ]
     note = (
-        "With 95% intervals; distances are for the first seed. A width is a fraction of the "
-        "diameter of the box of all images, and the thesis's RBF has the width 1."
+        "Brackets hold 95% intervals, and distances are for the first seed. A width is a fraction "
+        "of the distance from an all-black image to an all-white one. The thesis's RBF has width 1."
     )
     return Table(rows, columns, " ".join([note, *filter(None, map(suspicion, rows))]))
 
@@ -109,24 +116,25 @@ def _with_interval(title: str, key: str, form: Callable[[float], str]) -> Column
         value, low, high = (form(row[key + end]) for end in ("", "_low", "_high"))
         return MISSING if np.isnan(row[key]) else f"{value} [{low}, {high}]"
 
-    return Column(title, cell)
+    return Column(title, cell, [key, f"{key}_low", f"{key}_high"])
 
 
 def figure_transfer(options: TransferView, transfers: dict[str, Path]) -> Plot:
     """Which networks fail as kernels do?
 
     Each panel is a network. A bar is the accuracy that the network loses on images that were
-    changed to fool another model, beyond what random noise of the same size costs it. If a bar
-    nears the dashed line, that model shares as much of the network's weakness as a copy of the
-    network does, which was trained from another seed.
+    changed to fool another model, beyond what random noise of the same size costs it. The dashed
+    line is the same loss for images that were changed to fool a copy of the network, trained from
+    another seed. A model whose bar reaches that line shares as much of the network's weakness as
+    the copy does.
     """
     rows = transfer_rows(options, transfers)
     frame = pd.DataFrame(rows)
-    is_second_seed = frame["source"].str.contains(".", regex=False)
-    is_same_model = frame["source"] == frame["target"].str.split(".").str[0]
+    is_first_seed = frame["source"] == frame["source_model"]
+    is_same_model = frame["source"] == frame["target_model"]
     yardsticks = frame[is_same_model & (frame["source"] != frame["target"])]
     networks = yardsticks[yardsticks["target_kind"].isin(NETWORK_KINDS)]
-    others = frame[~is_second_seed & ~is_same_model & frame["source_kind"].isin(_KIND_LOOKS)]
+    others = frame[is_first_seed & ~is_same_model & frame["source_kind"].isin(_KIND_LOOKS)]
     # Without a network that has a second seed, every model gets a panel.
     shown = networks if len(networks) else frame[frame["source"] == frame["target"]]
     others = others.merge(shown[["dataset", "target"]])
@@ -145,7 +153,7 @@ def figure_transfer(options: TransferView, transfers: dict[str, Path]) -> Plot:
                 places, bars["fall"], xerr=half, color=colour, label=label, error_kw={"lw": 0.6}
             )
         if len(networks):
-            panel.axvline(own["fall"], color="k", ls="--", lw=1, label="The network's first seed")
+            panel.axvline(own["fall"], color="k", ls="--", lw=1, label="A copy of the network")
         panel.axvline(0, color="0.3", linewidth=0.6)
         panel.set_title(plain(f"{own['dataset_label']}\n{own['source_label']}"))
         panel.set_xlabel("Accuracy lost (points)")
@@ -160,8 +168,9 @@ def figure_transfer_matrix(options: TransferView, transfers: dict[str, Path]) ->
     """Every model under every other's attack.
 
     A row's images were changed to fool that model, and a column is the model that then classifies
-    them. Noise of the same size shows what no shared weakness gives, and a second seed of the same
-    model shows how much can be expected.
+    them. Columns are numbered as the rows are. Orange maps give accuracy, which is darker where it
+    is lower. Blue maps give the mean cosine between the two models' gradients, which is 1 where
+    they point the same way. Random noise shows what a change does without any shared weakness.
     """
     rows = transfer_rows(options, transfers)
     groups = [group for _, group in pd.DataFrame(rows).groupby("dataset", sort=False)]

@@ -20,7 +20,8 @@ from advsimple.pipeline.plan.study import (
     View,
     attacks_on,
     model_row,
-    reading,
+    settings_of,
+    shown,
 )
 
 
@@ -104,17 +105,18 @@ def _kind(model: Model) -> Kind:
 
 def _transfers(jobs: Jobs) -> Reading:
     section, datasets, rows, found = jobs.section("transfer"), jobs.settings.datasets, {}, {}
-    kinds = {}
+    kinds, settings = {}, {"transfer": shown(section)}
     for dataset in _datasets(jobs.settings):
         models = _models(jobs, section, dataset)
         kinds[dataset] = {name: _kind(model) for name, (model, _) in models.items()}
+        settings |= settings_of(model for model, _ in models.values())
         rows[dataset] = {name: model_row(jobs, model) for name, (model, _) in models.items()}
         trained = {name: jobs.model(model, seed) for name, (model, seed) in models.items()}
         options = TransferRun.gather(datasets[dataset], section, seed=jobs.first_seed)
         inputs: Inputs = {"data": jobs.data(dataset), "models": trained}
         found[dataset] = jobs.add(TRANSFER_ATTACKS, options, inputs, dataset=dataset)
     view = TransferView(preset=jobs.config.preset, datasets=datasets, rows=rows, kinds=kinds)
-    return reading(jobs, {"transfers": found}, "transfer", view)
+    return Reading(view, {"transfers": found}, settings)
 
 
 def _distances(jobs: Jobs) -> Reading:
@@ -150,7 +152,6 @@ STUDY = Study(
         "too. The neural tangent kernel is the kernel that a fully connected network follows in "
         "the limit of infinite width.",
     ),
-    shown=("figure_transfer", "distances"),
     judges={"advsimple.studies.transfer.claims:root_cause_claims": 3},
     judged_targets=("transfer",),
     summary="advsimple.studies.transfer.claims:summary",
