@@ -16,9 +16,14 @@ from advsimple.studies.transfer.study import Transfer
 
 HEAD = """# Config keys
 
-[configuration.md](configuration.md) says how keys are merged. Presets and the entries in
-`config/config.yaml` change some of these defaults. A size of `null` or `all` means every image.
-This page is written by `docs/write_keys.py`.
+This page lists every key of the config, with its default. The presets and `config/config.yaml`
+override some of these defaults, and [running.md](running.md#the-config) says which value wins.
+For examples, see [the tutorial](tutorial.md).
+
+A size of `null` or `all` means every image. A *method* is a way to get a model: an entry under
+`models` names its method, and takes the keys of that method's section below.
+
+`docs/write_keys.py` writes this page from the code, so do not edit it by hand.
 """
 
 

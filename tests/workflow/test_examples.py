@@ -38,7 +38,7 @@ def table(study, name):
 
 def test_the_oldest_examples_are_still_the_documented_ones():
     """tests/releases runs these."""
-    examples = examples_of("extending.md")
+    examples = examples_of("tutorial.md")
     for name in (
         "make_data.py",
         "data.yaml",
@@ -54,7 +54,7 @@ def test_the_oldest_examples_are_still_the_documented_ones():
 
 
 def test_tasks_threats_a_sweep_and_an_attack(study):
-    write(study.folder, examples_of("extending.md"))
+    write(study.folder, examples_of("tutorial.md"))
     python(study.folder, "make_data.py")
     models = only("rbf", "certified_centres") | {"rbf": {"tables": ["robust_kernels", "table_4_2"]}}
     study.config = TINY | {
@@ -101,7 +101,7 @@ def test_tasks_threats_a_sweep_and_an_attack(study):
 
 
 def test_a_kernel_of_ones_own_and_a_sweep_over_words_and_seeds(study):
-    write(study.folder, examples_of("extending.md"))
+    write(study.folder, examples_of("tutorial.md"))
     target = "results/quick/models/toy/rational.safetensors"
     study.run(
         target, "sweep_kernels", "figure_sweep_kernels", "--configfile", "test.yaml", "kernel.yaml"
@@ -128,7 +128,7 @@ def test_a_kernel_of_ones_own_and_a_sweep_over_words_and_seeds(study):
 
 
 def test_an_importable_network(study):
-    write(study.folder, examples_of("extending.md"))
+    write(study.folder, examples_of("tutorial.md"))
     pixels = np.random.default_rng(0).integers(0, 256, (40, 8, 8, 3), dtype=np.uint8)
     np.savez(study.folder / "my images é.npz", x=pixels, y=np.arange(40) % 2)
     network = torchvision.models.resnet18(num_classes=2).eval()
@@ -188,7 +188,7 @@ print(*(claim.verdict for claim in judge(SimpleNamespace(files=files))))
 
 def test_another_workflow_uses_ours_as_a_module(tmp_path):
     lay_out(tmp_path / "study")
-    write(tmp_path, examples_of("clusters.md"))
+    write(tmp_path, examples_of("running.md"))
     python(tmp_path, "-m", "snakemake", "-s", "outer.smk", "--cores", "1", "kernels.md")
     assert "Laplace" in (tmp_path / "kernels.md").read_text()
     forced = "kernels.md", "--dry-run", "--forcerun", "advsimple_measure_kernels"

@@ -17,7 +17,7 @@ from advsimple.storage.frames import read_frame
 def test_the_walk_through(tmp_path, monkeypatch):
     monkeypatch.setattr("sys.argv", ["advsimple", "init", str(folder := tmp_path / "study")])
     main()
-    for name, text in examples_of("extending.md").items():
+    for name, text in examples_of("tutorial.md").items():
         (folder / name).write_text(text, encoding="utf-8")
     python(folder, "make_data.py")
     effort = "--config", "attack_steps=4", "restarts=1", "strongest_size=20", "warm_start=false"

@@ -1,4 +1,4 @@
-# snakemake --profile config/profiles/slurm all. docs/clusters.md explains the options.
+# snakemake --profile config/profiles/slurm all. docs/running.md explains the options.
 executor: slurm
 jobs: 50
 # Downloads, figures and tables run on the submit host, on this many cores.
