@@ -97,6 +97,17 @@ class ClosedForm(Storable):
         """Return float64 scores that are only as precise as the dtype of `x`, for searches."""
         raise NotImplementedError
 
+    def forward(self, x: Any) -> Tensor:
+        points = self._flatten(x)
+        scores = self.fast_scores(points.double())
+        rounded = (narrow if scores.ndim == 1 else narrow_classes)(scores.detach(), points.dtype)
+        # Of the models with K classes, only `Multiclass` has a reference, and its own `forward`.
+        if self.reference is not None:
+            rows, classes = self.reference.close_calls(points.detach(), scores.detach().abs())
+            size = rounded[rows].abs().clamp(min=torch.finfo(points.dtype).tiny)
+            rounded[rows] = torch.where(classes > 0, size, -size)
+        return with_pullback(scores, rounded, lambda upstream: upstream)
+
     def _flatten(self, x: Any) -> Tensor:
         x = self.check_layout(x)
         if not (isinstance(x, Tensor) and x.is_floating_point() and x.layout == torch.strided):
@@ -128,21 +139,19 @@ class AnalyticClassifier(ClosedForm):
         score, gradient = self.score_and_gradient(points)
         return with_pullback(points, score, lambda upstream: upstream[:, None] * gradient)
 
-    def forward(self, x: Any) -> Tensor:
-        points = self._flatten(x)
-        score = self.fast_scores(points.double())
-        rounded = narrow(score.detach(), points.dtype)
-        if self.reference is not None:
-            rows, classes = self.reference.close_calls(points.detach(), score.detach().abs())
-            size = rounded[rows].abs().clamp(min=torch.finfo(points.dtype).tiny)
-            rounded[rows] = torch.where(classes > 0, size, -size)
-        return with_pullback(score, rounded, lambda upstream: upstream)
-
 
 def narrow(scores: Tensor, dtype: torch.dtype) -> Tensor:
     """Round to `dtype`, keeping the sign of scores too small for it."""
     limits = torch.finfo(dtype)
     return (scores.sign() * scores.abs().clamp(limits.tiny, limits.max)).to(dtype)
+
+
+def narrow_classes(scores: Tensor, dtype: torch.dtype, wins: Tensor | None = None) -> Tensor:
+    """Round to `dtype`. No class draws level with the one that `wins`, by default the highest."""
+    top = scores.amax(1, keepdim=True)
+    wins, top = scores == top if wins is None else wins, narrow(top, dtype)
+    below = top - torch.finfo(dtype).eps * top.abs() - torch.finfo(dtype).tiny
+    return torch.where(wins, top, narrow(scores, dtype).minimum(below))
 
 
 def with_pullback(argument: Tensor, result: Tensor, pullback: Pullback) -> Tensor:

@@ -9,10 +9,10 @@ from torch.nn import functional as F
 from advsimple.errors import InputError
 from advsimple.kernels.base import Kernel
 from advsimple.kernels.curve import curve
-from advsimple.models.base import ClosedForm, narrow, with_pullback
+from advsimple.models.base import ClosedForm, with_pullback
 from advsimple.models.expansions import KernelExpansion
 from advsimple.models.kernel import KernelClassifier, OnCentres
-from advsimple.models.multiclass import OneVsRest, narrow_classes
+from advsimple.models.multiclass import OneVsRest
 
 
 def labelled_sums(
@@ -50,12 +50,6 @@ class CurvedClassifier(OnCentres, ClosedForm):
         """The part behind the curve."""
         parts = self.kernel, self.centres, self.weights.double(), self.labels
         return self._derive("plain", lambda: labelled_sums(*parts))
-
-    def forward(self, x: Any) -> Tensor:
-        points = self._flatten(x)
-        scores = self.fast_scores(points.double())
-        rounded = (narrow if scores.ndim == 1 else narrow_classes)(scores.detach(), points.dtype)
-        return with_pullback(scores, rounded, lambda upstream: upstream)
 
     def fast_scores(self, x: Tensor) -> Tensor:
         curved = curve(self._flatten(x))

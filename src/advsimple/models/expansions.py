@@ -9,7 +9,7 @@ from torch import Tensor
 
 from advsimple.errors import InputError
 from advsimple.kernels.base import TILE_ROWS, Basis, Kernel, tiles
-from advsimple.kernels.radial import RadialBasis, exp_without_denormals_
+from advsimple.kernels.radial import exp_without_denormals_
 from advsimple.models.base import AnalyticClassifier, Storable, with_pullback
 from advsimple.models.features import FeatureClassifier
 from advsimple.models.kernel import KernelClassifier, OnCentres
@@ -18,23 +18,16 @@ from advsimple.runtime.speed import row_products
 
 
 class RadialTerms:
-    """The terms of P sums at `points`, kept relative to each point's largest.
+    """A radial expansion's terms at `points`, kept relative to each point's largest term.
 
-    The coefficients, the bias and `product` are an `Expansion`'s, in float64. Autograd goes
-    through every result.
+    Autograd goes through every result.
     """
 
-    def __init__(
-        self,
-        basis: RadialBasis,
-        coefficients: Tensor,
-        bias: Tensor,
-        points: Tensor,
-        product: Callable[[Tensor, Tensor], Tensor],
-    ) -> None:
-        self._product = product
+    def __init__(self, expansion: "KernelExpansion", points: Tensor) -> None:
+        basis, coefficients = expansion.basis(points.dtype), expansion.coefficients.double()
         x, kernel, sizes = points.detach(), basis.kernel, coefficients.abs().amax(1)
-        self._coefficients, self._bias = coefficients / sizes[:, None], bias
+        self._coefficients, self._bias = coefficients / sizes[:, None], expansion.bias.double()
+        self._product = expansion.product
         exponents = basis.exponents(x)
         logits = exponents + sizes.log()
         self._peak = logits.amax(1, keepdim=True)
@@ -108,10 +101,8 @@ class Expansion(Storable):
         """Return the terms at `points`, if they are those of a radial kernel."""
         return None
 
-    def combination(self, weights: Tensor, members: Tensor | None = None) -> AnalyticClassifier:
-        """Return the binary model that weighs the scores of `members`, by default all."""
-        if members is None:
-            members = torch.arange(len(self.bias), device=self.bias.device)
+    def combination(self, weights: Tensor, members: Tensor) -> AnalyticClassifier:
+        """Return the binary model whose score is the weighted sum of the scores of `members`."""
         weights = weights.to(self.bias.device, torch.float64)
         coefficients, bias = self.columns(members) @ weights, self.bias[members].double() @ weights
         if not coefficients.any():
@@ -189,10 +180,7 @@ class KernelExpansion(OnCentres, Expansion):
         )
 
     def radial_terms(self, points: Tensor) -> RadialTerms | None:
-        if not self.kernel.is_radial:
-            return None
-        weights = self.coefficients.double(), self.bias.double()
-        return RadialTerms(self.basis(points.dtype), *weights, points, self.product)
+        return RadialTerms(self, points) if self.kernel.is_radial else None
 
     def _terms(self, points: Tensor) -> Tensor:
         return self.basis(points.dtype).values(points)

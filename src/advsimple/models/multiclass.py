@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from advsimple.errors import InputError
-from advsimple.models.base import AnalyticClassifier, ClosedForm, narrow, with_pullback
+from advsimple.models.base import AnalyticClassifier, ClosedForm, narrow_classes, with_pullback
 from advsimple.models.expansions import EXPANSIONS, Expansion, RadialTerms, merge
 from advsimple.runtime.block_sizes import sizes_for
 
@@ -130,14 +130,6 @@ class Multiclass(ClosedForm):
     def _tiles(self, x: Tensor) -> tuple[Tensor, ...]:
         points = self._flatten(x)
         return points.split(self.tile_rows(points))
-
-
-def narrow_classes(scores: Tensor, dtype: torch.dtype, wins: Tensor | None = None) -> Tensor:
-    """Round to `dtype`. No class draws level with the one that `wins`, by default the highest."""
-    top = scores.amax(1, keepdim=True)
-    wins, top = scores == top if wins is None else wins, narrow(top, dtype)
-    below = top - torch.finfo(dtype).eps * top.abs() - torch.finfo(dtype).tiny
-    return torch.where(wins, top, narrow(scores, dtype).minimum(below))
 
 
 class OneVsRest(Multiclass):

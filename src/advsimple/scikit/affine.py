@@ -96,10 +96,6 @@ class Affine:
         rows = gradients.reshape(-1, gradients.shape[-1]).numpy(force=True) @ self.matrix.T
         return torch.from_numpy(rows).to(gradients).contiguous().view(*gradients.shape[:-1], -1)
 
-    def dense(self) -> Tensor:
-        """Return the Jacobian, (m, d)."""
-        return torch.tensor(dense(self.matrix).T)
-
     @cached_property
     def norm(self) -> float:
         """Bound the factor by which the map stretches L2 distances."""

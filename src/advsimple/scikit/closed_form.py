@@ -108,7 +108,7 @@ def closed_form(formula: Formula, predictor: Predictor) -> ClosedForm:
     if is_binary:
         # Naive Bayes and nearest centroids score each of two classes.
         signs = torch.tensor([-1.0, 1.0][-len(expansion.bias) :])
-        model = expansion.combination(signs)
+        model = expansion.combination(signs, torch.arange(len(signs)))
     else:
         model = OneVsOne(expansion, formula.break_ties) if formula.votes else OneVsRest(expansion)
     is_folded = not (inner and isinstance(terms, KernelTerms))
