@@ -19,7 +19,6 @@ from advsimple.models.multiclass import OneVsOne, OneVsRest
 from advsimple.models.network import NetworkClassifier
 from advsimple.models.published import OUR_FACTORIES
 from advsimple.storage.arrays import read_arrays, write_arrays
-from advsimple.storage.header import Header
 
 _CLASSES = (
     LinearClassifier,
@@ -65,15 +64,15 @@ def load_model(path: str | Path, *, run_factory: bool = False) -> Storable:
     arrays, header = read_arrays(path)
     if header.get("kind") not in _KINDS:
         raise InputError(f"{path} is an advsimple artifact, but not a model")
-    header = upgraded(header)
-    factory = " and ".join(_factories(header["model"]))
+    description = _ADDED_KEYS.get(header["kind"], {}) | header["model"]
+    factory = " and ".join(_factories(description))
     if factory and not run_factory:
         raise InputError(
             f"opening {path} runs {factory}. If you trust that, pass run_factory=True."
         )
     state = {name: torch.from_numpy(array) for name, array in arrays.items()}
-    model = _KINDS[header["kind"]].restore(header["model"], state)
-    model.report, model.layout = header["report"], Layout(**header["layout"])
+    model = _KINDS[header["kind"]].restore(description, state)
+    model.report, model.layout = header["report"], Layout(**header.get("layout", {}))
     return model.eval()
 
 
@@ -84,9 +83,3 @@ def _factories(description: dict[str, Any]) -> Iterator[str]:
             yield str(value)
         elif isinstance(value, dict):
             yield from _factories(value)
-
-
-def upgraded(header: Header) -> Header:
-    """Return the header with every key that this release writes."""
-    description = _ADDED_KEYS.get(header["kind"], {}) | header["model"]
-    return {"layout": {}} | header | {"model": description}

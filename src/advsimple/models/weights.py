@@ -64,9 +64,23 @@ class _Inert(dict):
 
 
 class _WholeModule(dict):
-    """The state dict of a pickled module, and the names of all its submodules."""
+    """The state dict of a pickled module. `layers` holds the names of all its submodules."""
 
-    layers: list[str]
+    def __init__(self, module: Mapping[str, Any]) -> None:
+        self.layers: list[str] = []
+        self._add(module, "")
+
+    def _add(self, module: Mapping[str, Any], prefix: str) -> None:
+        if len(self.layers) > _MOST_MODULES:
+            raise InputError(f"holds over {_MOST_MODULES:,} modules")
+        unsaved = module.get("_non_persistent_buffers_set", ())
+        for name, tensor in {**module["_parameters"], **module["_buffers"]}.items():
+            if isinstance(tensor, Tensor) and name not in unsaved:
+                self[prefix + name] = tensor
+        for name, child in module["_modules"].items():
+            if child is not None:
+                self.layers.append(prefix + name)
+                self._add(child, f"{prefix}{name}.")
 
 
 class _InertUnpickler(pickle.Unpickler):
@@ -139,10 +153,7 @@ def _tensors_in(content: Any, depth: int, seen: set[int]) -> dict[str, Any]:
         return {}
     seen.add(id(content))
     if "_modules" in content:
-        layers = list[str]()
-        state = _WholeModule(_module_state(content, "", layers))
-        state.layers = layers
-        return state
+        return _WholeModule(content)
     tensors: dict[str, Any] = {}
     for key, value in content.items():
         if isinstance(value, Tensor):
@@ -150,22 +161,6 @@ def _tensors_in(content: Any, depth: int, seen: set[int]) -> dict[str, Any]:
         elif nested := _tensors_in(value, depth - 1, seen):
             tensors[str(key)] = nested
     return tensors
-
-
-def _module_state(
-    module: Mapping[str, Any], prefix: str, layers: list[str]
-) -> Iterator[tuple[str, Tensor]]:
-    """Yield the state dict of a whole module, and add its submodules' names to `layers`."""
-    if len(layers) > _MOST_MODULES:
-        raise InputError(f"holds over {_MOST_MODULES:,} modules")
-    unsaved = module.get("_non_persistent_buffers_set", ())
-    for name, tensor in {**module["_parameters"], **module["_buffers"]}.items():
-        if isinstance(tensor, Tensor) and name not in unsaved:
-            yield prefix + name, tensor
-    for name, child in module["_modules"].items():
-        if child is not None:
-            layers.append(prefix + name)
-            yield from _module_state(child, f"{prefix}{name}.", layers)
 
 
 def load_weights(

@@ -3,13 +3,11 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from pickle import UnpicklingError
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
 from huggingface_hub import hf_hub_download, snapshot_download
-from safetensors import SafetensorError
 from torch import Tensor, nn
 from torchvision.transforms import CenterCrop, Compose, InterpolationMode, Normalize, Resize
 from torchvision.transforms.functional import to_pil_image
@@ -31,16 +29,6 @@ _SETTINGS_FILES = [
 # In order of preference. Older repositories, OpenAI's CLIP among them, may lack the first.
 _WEIGHTS_FILES = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
 _OPEN_CLIP_FILES = ("open_clip_model.safetensors", "open_clip_pytorch_model.bin")
-_LOADING_ERRORS = (
-    EOFError,
-    KeyError,
-    OSError,
-    RuntimeError,
-    SafetensorError,
-    TypeError,
-    UnpicklingError,
-    ValueError,
-)
 
 
 class OpenClip(nn.Module):
@@ -283,9 +271,9 @@ def load_photo_classifier(
             model = load(weights, [f"a photo of a {label}" for label in names])
         else:
             model, names = _load_timm(weights)
-    except InputError:
+    except (ImportError, InputError, MemoryError):
         raise
-    except _LOADING_ERRORS as error:
+    except Exception as error:  # Each library has its own errors for a damaged file.
         raise damaged_model(name, weights.parent, error) from error
     return model.eval().requires_grad_(False), names
 

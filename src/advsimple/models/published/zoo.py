@@ -4,7 +4,6 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -86,22 +85,17 @@ def _layouts(name: str, norm: str, checkpoints: list[Any]) -> Iterator[list[Any]
 
 def _load_with_robustbench(name: str, norm: str, checkpoints: list[Any]) -> nn.Module:
     """Let RobustBench load the entry. It unpickles files, so it gets copies of the bare tensors."""
-    with tempfile.TemporaryDirectory() as directory, _torch_hub_in(directory):
+    hub_directory = torch.hub.get_dir()
+    with tempfile.TemporaryDirectory() as directory:
         for path, tensors in zip(checkpoint_urls(name, norm, directory), checkpoints, strict=True):
             path.parent.mkdir(parents=True, exist_ok=True)
             torch.save(tensors, path)
-        return import_robustbench().load_model(name, directory, "cifar10", _THREAT_MODELS[norm])
-
-
-@contextmanager
-def _torch_hub_in(directory: str) -> Iterator[None]:
-    """Point torch.hub at `directory`, since the entries that are timm models look there."""
-    previous = torch.hub.get_dir()
-    torch.hub.set_dir(directory)
-    try:
-        yield
-    finally:
-        torch.hub.set_dir(previous)
+        # The entries that are timm models look for their files in torch.hub's directory.
+        torch.hub.set_dir(directory)
+        try:
+            return import_robustbench().load_model(name, directory, "cifar10", _THREAT_MODELS[norm])
+        finally:
+            torch.hub.set_dir(hub_directory)
 
 
 def _timm_name(name: str, norm: str) -> str:
