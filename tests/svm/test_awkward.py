@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 from advsimple import KernelSVC, fit_svm
 from advsimple.kernels import RBF, Laplace
 from advsimple.svm import steps
-from advsimple.svm.bands import bands_of
+from advsimple.svm.gram import bands_of
 
 
 @pytest.mark.parametrize("kernel", [RBF(1.0), Laplace(1.0)])

@@ -213,9 +213,7 @@ class DualSolver:
         """Optimise the coefficients in `block`. Return whether none moved, and SMO's steps."""
         rows = block.members
         state = self._beta[rows], residual[rows], (self._lower[rows], self._upper[rows])
-        # Rounding can make a block unbounded, and `_move` refuses what is not finite.
-        with np.errstate(over="ignore", invalid="ignore"):
-            found, steps = improve_block(block.matrix, *state, goal, _most_steps(block))
+        found, steps = improve_block(block.matrix, *state, goal, _most_steps(block))
         if not self._beta.any() and np.count_nonzero(found) > _DENSE_SHARE * len(rows):
             self.gram.expect_most_rows()
         return not self._move(rows, found), steps
@@ -224,8 +222,7 @@ class DualSolver:
         """Run SMO on all coefficients at once. That mostly leaves nothing for the rounds to do."""
         state = self._beta, self._residuals()[0], (self._lower, self._upper)
         steps = max(len(matrix), _FEWEST_STEPS)
-        with np.errstate(over="ignore", invalid="ignore"):
-            found, _ = improve_block(matrix, *state, AIM * self._tolerance, steps)
+        found, _ = improve_block(matrix, *state, AIM * self._tolerance, steps)
         if np.isfinite(found).all() and self._outputs.rounding(found) < _MOST_ROUNDING:
             self._beta = found
             self._outputs.recompute(found, np.arange(len(found)))

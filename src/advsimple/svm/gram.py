@@ -1,5 +1,6 @@
 """What the SVM solver needs of a Gram matrix: small blocks, and weighted sums of rows."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -7,10 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from advsimple.kernels.base import TILE_COLUMNS, Basis, Columns, Kernel, tiles
+from advsimple.kernels.base import TILE_COLUMNS, TILE_ROWS, Basis, Columns, Kernel, tiles
 from advsimple.kernels.polynomial import Linear
 from advsimple.runtime.speed import byte_products, has_fast_bytes, large_empty, row_products
-from advsimple.svm.bands import BandedBasis, bands_of, median_of
 from advsimple.svm.byte_kernel import ByteKernel, as_bytes
 from advsimple.svm.triangle import COLUMN_BLOCK, ROW_BLOCK, Triangle, sum_rows
 
@@ -21,6 +21,9 @@ _MOST_BLOCK_BYTES = 2**28
 # A triangle is worth computing if this share of it fits in memory.
 _TRIANGLE_SHARE = 0.8
 _CHEAP_PIXELS = 1000
+# Within a band, squared distances from the median differ by at most this factor.
+_BAND_FACTOR = 30
+_MEDIAN_SAMPLE = 64
 
 
 def _on_device(like: Tensor, *indices: np.ndarray) -> tuple[Tensor, ...]:
@@ -31,6 +34,44 @@ def _on_device(like: Tensor, *indices: np.ndarray) -> tuple[Tensor, ...]:
 
 def _bytes_of(points: Tensor) -> Tensor | None:
     return as_bytes(points) if has_fast_bytes(points) else None
+
+
+def median_of(points: Tensor) -> Tensor:
+    return points[:: max(1, len(points) // _MEDIAN_SAMPLE)].median(0).values
+
+
+def bands_of(points: Tensor) -> Tensor:
+    """Number the points by their distance from the median. Typical points are in band 0."""
+    median = median_of(points)
+    distances = torch.cat([(x - median).norm(dim=1) for x in points.split(TILE_ROWS)])
+    typical = distances.where(distances > 0, torch.nan).nanmedian()
+    # Where all points are equal, this is NaN.
+    bands = (distances / typical).log() * (2 / math.log(_BAND_FACTOR))
+    return bands.nan_to_num(0, 0).clamp(min=0).long()
+
+
+class BandedBasis(Basis):
+    """Kernel values on data with far points, such as rows that hold a code for a missing value.
+
+    A radial basis measures a pair on its own if the pair is close, compared with the basis's
+    furthest point. One far point would make every pair close. So each band has its own basis.
+    """
+
+    def __init__(self, kernel: Kernel, points: Tensor, bands: Tensor) -> None:
+        super().__init__(kernel, points)
+        self._bands, self._places, self._bases = bands, torch.empty_like(bands), {}
+        for band in bands.unique().tolist():
+            members = (bands == band).nonzero()[:, 0]
+            self._places[members] = torch.arange(len(members), device=points.device)
+            self._bases[band] = kernel.basis(points[members])
+
+    def values(self, x: Tensor, columns: Columns = slice(None)) -> Tensor:
+        bands, places = self._bands[columns], self._places[columns]
+        values = x.new_empty(len(x), len(bands))
+        for band, basis in self._bases.items():
+            if len(wanted := (bands == band).nonzero()[:, 0]):
+                values.index_copy_(1, wanted, basis.values(x, places[wanted]))
+        return values
 
 
 def _kernel_values(

@@ -35,8 +35,6 @@ def binary_problems(labels: np.ndarray, held_out: int = 0) -> list[np.ndarray]:
 
 def summary(solutions: list[Solution]) -> dict[str, Any]:
     """Report on several SVMs: the worst value of each figure, and all their support vectors."""
-    if len(solutions) == 1:
-        return solutions[0].summary()
     members = [found.summary() for found in solutions]
     return {name: max(member[name] for member in members) for name in members[0]} | {
         "converged": all(found.converged for found in solutions),

@@ -22,6 +22,8 @@ _SMO_COST = 50
 _BYTES_PER_VALUE = 24
 
 
+# Rounding can make a block unbounded. The solver then refuses the result, which is not finite.
+@np.errstate(over="ignore", invalid="ignore")
 def improve_block(
     gram: np.ndarray,
     beta: np.ndarray,
@@ -190,10 +192,8 @@ class _Inverse:
     """
 
     def __init__(self, gram: Tensor) -> None:
-        matrix, precision = (
-            gram.to(torch.float64, copy=True),
-            max(torch.finfo(gram.dtype).eps, 1e-13),
-        )
+        matrix = gram.to(torch.float64, copy=True)
+        precision = max(torch.finfo(gram.dtype).eps, 1e-13)
         matrix.diagonal().add_(precision * math.sqrt(len(gram)) * gram.diagonal().max())
         # The transpose is laid out as LAPACK wants it.
         self._factor, failed = torch.linalg.cholesky_ex(matrix.T)
