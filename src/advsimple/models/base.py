@@ -30,7 +30,7 @@ class Storable(nn.Module):
         self._derived: dict[object, Any] = {}
 
     def remember(self, x: Any, classes: list[Any], box: Any = None) -> None:
-        """Keep the training examples' layout, and any classes other than the usual ones."""
+        """Keep the training examples' layout, and their classes unless -1 and 1, or 0 to K - 1."""
         self.layout = Layout.of(x, box)
         if classes not in ([-1, 1], list(range(len(classes)))):
             self.report["classes"] = classes
@@ -47,12 +47,12 @@ class Storable(nn.Module):
         return cls(**state)
 
     def _derive(self, name: object, compute: Callable[[], Derived]) -> Derived:
-        """Return what `compute` derives from the weights and kernel, cached until they change."""
+        """Return the result of `compute`, which is cached until the weights or kernel change."""
         sources = [*self.buffers(), getattr(self, "kernel", None)]
         stamp = [id(sources[-1]), *map(edit_stamp, self.buffers())]
         if stamp != self._derived.get("stamp"):
             self._derived.clear()
-            # Holding the sources keeps new tensors from reusing their addresses, and their stamps.
+            # While the sources are held, no new tensor can get the same address and stamp.
             self._derived |= {"stamp": stamp, "sources": sources}
         if name not in self._derived:
             # Autograd could not use what was made in inference mode.
@@ -141,13 +141,13 @@ class AnalyticClassifier(ClosedForm):
 
 
 def narrow(scores: Tensor, dtype: torch.dtype) -> Tensor:
-    """Round to `dtype`, keeping the sign of scores too small for it."""
+    """Round to `dtype`. A score that would underflow keeps its sign."""
     limits = torch.finfo(dtype)
     return (scores.sign() * scores.abs().clamp(limits.tiny, limits.max)).to(dtype)
 
 
 def narrow_classes(scores: Tensor, dtype: torch.dtype, wins: Tensor | None = None) -> Tensor:
-    """Round to `dtype`. No class draws level with the one that `wins`, by default the highest."""
+    """Round to `dtype`, keeping the class that `wins` (by default the highest) in the lead."""
     top = scores.amax(1, keepdim=True)
     wins, top = scores == top if wins is None else wins, narrow(top, dtype)
     below = top - torch.finfo(dtype).eps * top.abs() - torch.finfo(dtype).tiny

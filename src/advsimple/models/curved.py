@@ -31,7 +31,7 @@ class CurvedClassifier(OnCentres, ClosedForm):
     Its sums are too small for float32, so each class scores the log of its sum. With two classes,
     the score is the difference of the two logs.
 
-    It is no `KernelClassifier`, so that nothing which is proven for those can be applied to it.
+    This class is no `KernelClassifier`, because the proofs for that class ignore the curve.
     """
 
     kind = "curved"
@@ -47,7 +47,7 @@ class CurvedClassifier(OnCentres, ClosedForm):
 
     @property
     def plain(self) -> Any:
-        """The part behind the curve."""
+        """The model of the curved pixels, `labelled_sums`."""
         parts = self.kernel, self.centres, self.weights.double(), self.labels
         return self._derive("plain", lambda: labelled_sums(*parts))
 

@@ -63,7 +63,7 @@ class Adapter(nn.Module):
         scores = logits_of(run, images.dtype) if self.gives_probabilities else run()
         return scores if self.order is None else scores[:, index_on(scores.device, *self.order)]
 
-    # A parent module skips its children's own `eval` and `load_state_dict`, so these call them.
+    # A parent module skips its children's own `eval` and `load_state_dict`, so call those here.
 
     def train(self, mode: bool = True) -> Self:
         self.training = mode
@@ -114,7 +114,7 @@ def wrap_module(
 
     Returns:
         The classifier that the workflow would attack, in eval mode. Its `report["warnings"]` says
-        if it got no weights.
+        whether the network got no weights.
     """
     names = dataset.class_names
     size = min(max(_FEWEST_PROBES, _PROBES_PER_CLASS * len(names)), _MOST_PROBES)
@@ -228,13 +228,13 @@ def find_scores(
 
 
 def make_storable(model: NetworkClassifier, images: Tensor, factory: str) -> None:
-    """Choose the mode to save `model` in, such that it gives the same scores once reopened.
+    """Choose whether to save `model` in eval or training mode, so that its scores survive.
 
     Every attack runs on a reopened copy, and some layers change their weights with their mode.
     """
     expected, again = (run_on(model.network, images, factory) for _ in range(2))
     if not torch.allclose(expected, again, equal_nan=True):
-        return  # Its noise does not come from torch, so no copy can be compared with it.
+        return  # The network draws noise from outside torch, so no copy can be compared with it.
     cause, tolerance = "its scores change", 1e-4 * float(expected.nan_to_num(0, 0, 0).abs().max())
     for in_training_mode in (False, True):
         model.origin["saved_in_training_mode"] = in_training_mode
@@ -248,13 +248,13 @@ def make_storable(model: NetworkClassifier, images: Tensor, factory: str) -> Non
         except Exception as error:  # A user's code can raise anything.
             cause = f"{error!r:.200}"
     raise InputError(
-        f"{factory} is another network once it is saved and built again ({cause}). Keep all that "
-        "it depends on in its state_dict, and let train() undo eval()."
+        f"{factory} is another network once it is saved and built again ({cause}). Keep every "
+        "tensor that the network uses in its state_dict, and let train() undo eval()."
     )
 
 
 def _right(scores: Tensor, probe: Examples, classes: int) -> np.ndarray:
-    """Say which images the scores get right: by their class, or by their side for fewer scores."""
+    """Say which images the scores get right. One or two scores are judged on the binary task."""
     truth = probe.classes if scores.shape[1] == classes else probe.signs() > 0
     return (predictions(scores) == truth).numpy()
 
@@ -283,7 +283,7 @@ def evident_order(
             order = usual
     # With two classes, a network that swaps them looks just like a bad network.
     if len(names) > 2:
-        # An order that is fitted to some images is judged on the others.
+        # The best order is fitted to half of the images, and judged on the other half.
         half, counts = len(classes) // 2, np.zeros((len(names), len(names)))
         np.add.at(counts, (classes[:half], predicted[:half]), 1)
         counts[range(len(names)), order] += 0.5
@@ -291,16 +291,16 @@ def evident_order(
         theirs, ours = ((predicted == np.take(each, classes))[half:] for each in (fitted, order))
         if clearly_better(theirs, ours):
             raise InputError(
-                f"{factory} seems to order the classes otherwise than the data set: of {len(ours)} "
+                f"{factory} seems to order its classes unlike the data set: of {len(ours)} "
                 f"images it gets {ours.sum()} right, but {theirs.sum()} with `class_order: "
-                f"[{', '.join(names[k] for k in fitted.argsort())}]`. Set its `class_order` to the "
-                "order that it was trained with."
+                f"[{', '.join(names[k] for k in fitted.argsort())}]`. Set `class_order` to the "
+                "order of the classes in the network's training."
             )
     return order
 
 
 def clearly_better(right: np.ndarray, rival: np.ndarray) -> bool:
-    """Say whether most of `right` is true, and a sign test puts it three deviations ahead."""
+    """Say whether `right` is mostly true, and beats `rival` by 3 deviations in a sign test."""
     wins, losses = (right & ~rival).sum(), (rival & ~right).sum()
     return bool(right.mean() > 0.5 and wins - losses > 3 * np.sqrt(wins + losses))
 

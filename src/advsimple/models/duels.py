@@ -1,7 +1,7 @@
 """The search on which a curved model's certificate and its attack both rest.
 
 In a *duel*, an attacker changes an image in favour of one rival centre, and the defender answers
-with a mixture of the image's own centres. The certificate keeps the mixtures, and the attack the
+with a mixture of the image's own centres. The certificate keeps the mixtures. The attack keeps the
 changed images. Neither trusts the search, so it runs in float32.
 """
 
@@ -51,7 +51,7 @@ class Duels:
     def settle(
         self, plays: int, limit: Tensor | float, radius: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Play while moving `radius` (N,) to where the rivals win. Return it, and the excess."""
+        """Move `radius` (N,) towards where the rivals win. Return the radius and the excess."""
         if radius is None:
             # The curve's slope is at most 2, so no rival wins sooner than this.
             lengths = (self.rivals - self.own[:, :1]).norm(2 if self._norm == "l2" else 1, -1)

@@ -51,8 +51,8 @@ class RadialTerms:
     def log_odds(self, weights: Tensor | None = None, rows: Tensor | slice = slice(None)) -> Tensor:
         """Return the log of each score's positive part over its negative part.
 
-        It has the score's sign, but no plateau far from the centres. With `weights` (P, C), it is
-        for those combinations of the scores.
+        The log-odds have the score's sign, but no plateau far from the centres. With `weights`
+        (P, C), the scores are first combined into C weighted sums.
         """
         alpha, bias = self._coefficients, self._bias
         if weights is not None:
@@ -170,7 +170,7 @@ class KernelExpansion(OnCentres, Expansion):
     def squared_norms(self, basis: Basis) -> Callable[[Tensor, Tensor], Tensor]:
         """Return |w|^2 of combinations, as a function of their weights and members, both (J, C).
 
-        The norm is that of the kernel of `basis`, which lies on these centres.
+        The norm is measured with the kernel of `basis`, whose points must be these centres.
         """
         alpha = self.coefficients.double()
         blocks = tiles(0, len(alpha), TILE_ROWS)
@@ -192,8 +192,8 @@ class KernelExpansion(OnCentres, Expansion):
 class PairwiseExpansion(KernelExpansion):
     """A member for each pair of K classes, in libsvm's layout, which is K / 2 times smaller.
 
-    The centres are sorted by class, and class k has `counts[k]` of them. Each has a coefficient
-    against every other class, so `coefficients` is (M, K - 1).
+    The centres are sorted by class, and class k has `counts[k]` of them. Each centre has a
+    coefficient against every other class, so `coefficients` is (M, K - 1).
     """
 
     kind = "pairwise"

@@ -80,9 +80,9 @@ class FeatureClassifier(AnalyticClassifier):
         return self.amplitudes.abs().to(self.frequencies) @ self.frequencies.square()
 
     def split_ripples(self) -> tuple["FeatureClassifier", "FeatureClassifier"] | None:
-        """Return a smooth model and the steepest features, whose scores sum to this one's.
+        """Split the model into a smooth part and its steepest features, whose scores add up.
 
-        That is None unless the frequencies are heavy-tailed.
+        The result is None unless the frequencies are heavy-tailed.
         """
         sizes, order = self.frequencies.norm(dim=1).sort(descending=True)
         # More ripples than this would be far from orthogonal.

@@ -68,7 +68,7 @@ def load_model(path: str | Path, *, run_factory: bool = False) -> Storable:
     factory = " and ".join(_factories(description))
     if factory and not run_factory:
         raise InputError(
-            f"opening {path} runs {factory}. If you trust that, pass run_factory=True."
+            f"opening {path} runs {factory}. If you trust that code, pass run_factory=True."
         )
     state = {name: torch.from_numpy(array) for name, array in arrays.items()}
     model = _KINDS[header["kind"]].restore(description, state)

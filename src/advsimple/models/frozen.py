@@ -61,7 +61,7 @@ class FrozenNetwork(nn.Module):
 
 @torch.inference_mode(False)
 def freeze(network: Any, x: Tensor, device: torch.device) -> tuple[FrozenNetwork, Tensor]:
-    """Return a frozen copy of `network` and its features of the examples `x`, on that device."""
+    """Return a frozen copy of `network` and its features of the examples `x`, on `device`."""
     is_ours = isinstance(network, NetworkClassifier)
     if not isinstance(network, nn.Module) or (isinstance(network, Storable) and not is_ours):
         raise InputError(f"features must be a network, as a torch module, not {network!r:.80}")
@@ -90,7 +90,7 @@ def freeze(network: Any, x: Tensor, device: torch.device) -> tuple[FrozenNetwork
 
 
 class FrozenNetworkSVM(Storable):
-    """Scores examples by `head(features(x))`. Its report starts as that of the SVM, `head`."""
+    """Scores examples by `head(features(x))`. `head` is the SVM, whose report is copied."""
 
     kind = "frozen_network_svm"
 
@@ -106,7 +106,7 @@ class FrozenNetworkSVM(Storable):
         return self.head(self.features(x))
 
     def surrogate_scores(self, x: Tensor) -> Tensor:
-        """Return the head's scores that are easier to attack, which predict as its own do."""
+        """Return scores that are easier to attack, and that predict the same classes."""
         rows = self.features(x).double()
         if isinstance(self.head, OneVsRest):
             return self.head.surrogate_scores(rows)

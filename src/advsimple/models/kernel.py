@@ -106,7 +106,7 @@ class KernelClassifier(OnCentres, AnalyticClassifier):
     def surrogate_and_gradient(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Return a score of the same sign that is easier to attack, and its gradient.
 
-        Far from all centres a radial model's score is flat, so descending it leads nowhere.
+        Far from all centres a radial model's score is flat, so gradient descent stalls.
         The log of its positive terms' sum over its negative terms' sum has no such plateau.
         """
         points = self._flatten(x).detach()

@@ -19,7 +19,7 @@ class Layout:
 
     shape: list[int] | None = None
     columns: list[str] | None = None
-    # Whether they were integers that `as_examples` read as "pixels", or as their "values".
+    # For integer examples, how `as_examples` read them: as "pixels", or as their "values".
     integers: str | None = None
     # The number that such pixels were divided by, and the greatest value that the model then saw.
     white: int | None = None
@@ -56,7 +56,7 @@ class Layout:
         """Refuse examples whose values would reach the model in another order or scale.
 
         Flat rows and plain arrays say nothing of their order, and are taken as they come.
-        Returns `x`, divided by the training examples' white if both are integer pixels.
+        Returns `x`. Integer pixels are divided by the same white as the training pixels were.
         """
         # Attacks call the model on float tensors at every step. Reading those would stall a GPU.
         is_plain_call = box is None and isinstance(x, Tensor) and x.is_floating_point()

@@ -26,7 +26,7 @@ class LinearClassifier(AnalyticClassifier):
         return points.double() @ weight + self.bias, weight.expand_as(points) if gradient else None
 
     def linear_form(self) -> tuple[Tensor, Tensor]:
-        """Return w and b. Offering this gets a model exact attacks and certificates."""
+        """Return w and b. Any model with this method gets exact attacks and certificates."""
         return self.weight, self.bias
 
     def weight_norm(self) -> float:

@@ -12,7 +12,7 @@ from advsimple.models.base import AnalyticClassifier, ClosedForm, narrow_classes
 from advsimple.models.expansions import EXPANSIONS, Expansion, RadialTerms, merge
 from advsimple.runtime.block_sizes import sizes_for
 
-# Up to this many classes, a GPU computes all pairs' log-odds sooner than it can pick the winners'.
+# Up to this many classes, a GPU computes all pairs' log-odds faster than it can select some.
 _FEW_CLASSES = 32
 
 
@@ -53,7 +53,7 @@ class Multiclass(ClosedForm):
         return self.expansion.combination(weights[0], members[0])
 
     def members_of(self, first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the weights, 1 or -1, and the members that make up differences, both (..., C)."""
+        """Return `first` minus `second` as weights, 1 or -1, on members. Both are (..., C)."""
         raise NotImplementedError
 
     def comparisons(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -93,7 +93,7 @@ class Multiclass(ClosedForm):
         raise NotImplementedError
 
     def _surrogate(self, terms: RadialTerms) -> Tensor:
-        """Score the winner 0, and each other class by the log-odds of a pair that it loses."""
+        """Score the winner 0, and each loser by its log-odds against a class that beats it."""
         raise NotImplementedError
 
     def fast_scores(self, x: Tensor) -> Tensor:
@@ -123,7 +123,7 @@ class Multiclass(ClosedForm):
         return with_pullback(scores, rounded, lambda upstream: upstream)
 
     def tile_rows(self, points: Tensor) -> int:
-        """Return for how many examples all members' scores may be held at once."""
+        """Return how many examples fit in memory at once, with all their members' scores."""
         sizes = sizes_for(points)
         return max(1, min(sizes.rows, sizes.elements // len(self.expansion.bias)))
 
@@ -175,8 +175,8 @@ class OneVsOne(Multiclass):
     """libsvm's vote. The members are the pairs (0, 1), (0, 2), ..., positive for the first class.
 
     Level votes go to the lowest class or, with `break_ties`, to the largest sum of leads.
-    Votes have no gradient, so the winner scores 0, and each other class minus the margin of a
-    vote that it has to overturn: that against the winner if it lost it, or else its narrowest loss.
+    Votes have no gradient. So the winner scores 0, and a loser scores minus the margin by which it
+    lost to the winner. A loser that beat the winner scores minus the margin of its narrowest loss.
     """
 
     kind = "one_vs_one"

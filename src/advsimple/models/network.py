@@ -25,7 +25,7 @@ _BUILDERS = {
 
 
 class NetworkClassifier(Storable):
-    """With `positive`, the score is those classes' largest logit minus that of `negative`.
+    """Scores an image by the largest `positive` logit minus the largest `negative` logit.
 
     `negative` is by default all the other classes. With no `positive`, the scores are the logits.
     `origin` says how to build `network` again: ours, RobustBench's or a user's.
@@ -109,7 +109,7 @@ class NetworkClassifier(Storable):
 @functools.lru_cache
 @torch.inference_mode(False)
 def index_on(device: torch.device, *places: int) -> Tensor:
-    """Return `places` as a tensor. It is kept, since each copy to a GPU makes the host wait."""
+    """Return `places` as a cached tensor, since each copy to a GPU makes the host wait."""
     return torch.tensor(places, device=device)
 
 
@@ -144,14 +144,14 @@ class Snapshot:
             setattr(attrgetter(path)(self._model) if path else self._model, leaf, tensor)
 
     def require_steady(self, scores: Callable[[], Tensor]) -> None:
-        """Restore the state, and refuse the model if that changes its `scores`."""
+        """Restore the saved state. Refuse the model if restoring changes its `scores`."""
         if changed := self.changed():
             drifted = scores()
             self.restore()
             if not torch.equal(drifted, scores()):
                 raise InputError(
                     f"the model changes its state as it runs, even in eval mode ({changed[0]}), "
-                    "so its scores drift. Freeze it. After quantisation-aware training, call "
+                    "so its scores drift. Freeze the state. After quantisation-aware training, use "
                     "model.apply(torch.ao.quantization.disable_observer)."
                 )
             self.restore()
@@ -171,9 +171,9 @@ def last_layer(network: nn.Module) -> nn.Linear:
 
 @torch.no_grad()
 def logit_layer(network: nn.Module, images: Tensor) -> tuple[nn.Linear, Tensor]:
-    """Return the linear layer that gives the logits, and the row of its weight for each of them.
+    """Return the linear layer that gives the logits, and each logit's row in its weight.
 
-    In a network from elsewhere, that need not be the layer that was defined last.
+    In a network from elsewhere, this layer need not be the one that was defined last.
     """
     calls: list[tuple[nn.Linear, Tensor]] = []
     with ExitStack() as hooks:
@@ -188,4 +188,4 @@ def logit_layer(network: nn.Module, images: Tensor) -> tuple[nn.Linear, Tensor]:
             gaps, rows = torch.cdist(ours.T, theirs.T, p=math.inf).min(1)
             if gaps.max() <= 1e-3 * output.abs().max():
                 return layer, rows
-    raise InputError("This needs a network whose logits come from a torch.nn.Linear layer.")
+    raise InputError("Using the last layer needs a network whose logits come from torch.nn.Linear.")

@@ -13,8 +13,8 @@ from advsimple.arguments import as_array, as_labels, class_indices, find_classes
 from advsimple.errors import InputError, require_choice
 
 KINDS = ("scores", "probabilities", "labels")
-# If several parts of an output could be the scores, the best must be right on most examples. Each
-# other part must be right on this many fewer, and on at most this share as many.
+# If several parts of an output could be the scores, one must stand out by predicting most labels.
+# It must lead each rival by this many examples, and no rival may exceed this share of its hits.
 _LEAST_LEAD, _MOST_SHARE = 5, 0.75
 # Numbers shaped (N,) or (N, K), or text shaped (N,).
 Values = Any
@@ -22,7 +22,7 @@ Values = Any
 
 @dataclass(frozen=True)
 class Reading:
-    """What the user has said about the output. What is None is found by trying the model."""
+    """What the user has said about the output. A field left as None is found by trial."""
 
     part: int | str | None = None
     kind: str | None = None
@@ -33,7 +33,7 @@ class Reading:
             require_choice("output_kind", self.kind, KINDS)
 
     def classes_of(self, scores: Tensor, y: Any, count: int) -> list[Any]:
-        """Return the label that each of the scores stands for. One score has two."""
+        """Return the label that each of the scores stands for. A lone score has two labels."""
         size = 2 if scores.ndim == 1 else scores.shape[1]
         if self.classes is None:
             classes = usual_classes(y, count, size)
@@ -48,7 +48,7 @@ class Reading:
 
 
 def _split(output: Any, count: int, chosen: int | str | None) -> dict[Any, Any]:
-    """Return the `chosen` part of `output`, or else its `logits`, or else all, by their keys."""
+    """Return the output's parts by key: the `chosen` part, or else `logits`, or else all."""
     is_sequence = isinstance(output, tuple | list)
     if isinstance(output, Mapping):
         parts = dict(output)
@@ -126,7 +126,7 @@ def predictions(scores: Tensor) -> Tensor:
 
 
 def choose_part(parts: dict[Any, Values], y: np.ndarray, reading: Reading) -> Any:
-    """Return the key of the part that clearly predicts `y`, the first examples' labels, best."""
+    """Return the key of the part that clearly predicts best. `y` labels the first examples."""
     if len(parts) == 1:
         return next(iter(parts))
     right, count, seen = {}, len(y), list[Tensor]()
@@ -147,13 +147,13 @@ def choose_part(parts: dict[Any, Values], y: np.ndarray, reading: Reading) -> An
         if all(right[key] <= bar for key in others):
             return best
     raise InputError(
-        f"the model returns several tensors, and the labels do not show which holds its scores. "
+        "the model returns several tensors, and the labels do not show which holds the scores. "
         f"Say which with output=, one of {[*parts]}."
     )
 
 
 def _is_squashed(first: Tensor, second: Tensor) -> bool:
-    """Say whether one is the other, or its sigmoid or softmax, and so predicts the same."""
+    """Say whether two parts are equal, or one is the sigmoid or softmax of the other."""
     if first.shape != second.shape:
         return False
     forms = [
@@ -164,10 +164,10 @@ def _is_squashed(first: Tensor, second: Tensor) -> bool:
 
 
 def label_set(predicted: Values, nearby: Values, known: list[Any], reading: Reading) -> list[Any]:
-    """Return the classes of a model whose output is a label, or none if it is not.
+    """Return the classes of a model that outputs labels, or an empty list for any other model.
 
-    `predicted` is its output for examples whose true labels are among `known`, and `nearby` that
-    for other points.
+    `predicted` is the output for examples whose true labels are among `known`. `nearby` is the
+    output for other points.
     """
     found = as_array(predicted, "the output").tolist()
     others = as_array(nearby, "the output").tolist()
@@ -219,7 +219,7 @@ class _LastSquash(TorchFunctionMode):
 
 
 def with_logits(run: Callable[[], Tensor]) -> tuple[Tensor, Tensor | None]:
-    """Return what `run` gives, and its logits if it comes straight from a sigmoid or a softmax."""
+    """Return the result of `run`, and the logits if a sigmoid or softmax gave that result."""
     with _LastSquash() as last:
         values = run()
     if last.call and torch.equal(last.call[1].flatten(), values.flatten()):

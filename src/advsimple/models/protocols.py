@@ -1,4 +1,4 @@
-"""The faster and exact paths that a model may offer. Having the method is enough."""
+"""The faster and exact paths that a model may offer. A model need only have the method."""
 
 from typing import Any, Protocol, runtime_checkable
 
@@ -38,7 +38,7 @@ class HasCurvatures(Protocol):
 @runtime_checkable
 class HasRipples(Protocol):
     def split_ripples(self) -> tuple[Any, Any] | None:
-        """Return a smooth model and a few steep cosines whose scores sum to this one's, if any."""
+        """Split the model into a smooth part and a few steep cosines, or return None."""
 
 
 @runtime_checkable

@@ -53,7 +53,7 @@ class FeatureRounding(Rounding):
 
 
 def rounding_of(model: Any) -> Rounding | None:
-    """Return the bounds for one of our own models. A subclass may compute anything else."""
+    """Return the bounds for one of our models, or None. A subclass may compute anything."""
     kind = type(model)
     if kind in (LinearClassifier, LinearExpansion):
         return LinearRounding(

@@ -31,7 +31,7 @@ _DATA_PACKAGES = {
 _TENSOR_BUILDERS = ("_rebuild_tensor", "_rebuild_tensor_v2")
 _PARAMETER_BUILDERS = ("_rebuild_parameter", "_rebuild_parameter_with_state")
 State = dict[str, Tensor]
-# A state dict's place in the file, the state dict, and whatever lies beside it unused.
+# A state dict's place in the file, the state dict, and the unused tensors beside it.
 Candidate = tuple[str, State, State]
 # Stands for a layer without tensors, such as torchvision's Normalize.
 _LAYER = torch.empty(0, 0)
@@ -144,7 +144,7 @@ def _load(path: Path) -> Any:
         return torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:
         # torch's safe unpickler knows few classes, and not protocol 4. This error also proves that
-        # the file is a pickle: for TorchScript and tar files, which are unsafe, it raises another.
+        # the file is a pickle. TorchScript and tar files, which are unsafe, raise another error.
         return torch.load(path, map_location="cpu", weights_only=False, pickle_module=_INERT_PICKLE)
 
 
@@ -308,7 +308,7 @@ def _misfits(state: State, keys: Collection[str]) -> int:
 
 
 def _is_rival(state: State, other: State) -> bool:
-    """Say whether `other` would fit where `state` does, but has other values."""
+    """Say whether `other` has the names and shapes of `state`, but different values."""
     pairs = [(tensor, other.get(key, tensor)) for key, tensor in state.items()]
     fits = not _misfits(other, state) and all(ours.shape == theirs.shape for ours, theirs in pairs)
     return fits and not all(torch.equal(*pair) for pair in pairs)

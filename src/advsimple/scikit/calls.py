@@ -57,7 +57,7 @@ def kind_of(step: Any) -> str:
     """Name the library class whose code `step` runs, such as "SVC" or "sklearnex.SVC".
 
     A subclass counts as its parent if it only fits differently. If any other method was overridden
-    or patched, the name says so, and is therefore in none of our lists.
+    or patched, the returned name says so, and therefore matches no known class.
     """
     own = type(step)
     stock = next((parent for parent in own.__mro__ if _package(parent) in _LIBRARIES), None)
@@ -159,7 +159,7 @@ def _ridge_classes(step: Any) -> np.ndarray:
     if not any(key.endswith("_") for key in vars(step)):
         raise InputError(f"this {name} is not fitted. Call its fit(x, y) first.")
     if not all(hasattr(step, key) for key in ("X_fit_", "dual_coef_", "alpha")):
-        raise InputError(f"this {name} is no classifier: it has no classes_")
+        raise InputError(f"this {name} is no classifier, since it lacks `classes_`")
     # The fit solved (K + alpha I) dual_coef = y, which gives us the targets y back.
     targets = call(step, "predict", dense(step.X_fit_)) + step.alpha * step.dual_coef_
     whole = np.rint(targets).reshape(len(targets), -1)

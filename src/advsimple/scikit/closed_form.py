@@ -62,7 +62,7 @@ class MulticlassPreprocessed(Preprocessed):
 
 
 class _AtInputs(Reference):
-    """Where rounding could decide the inner model's class, asks the estimator about `inputs`."""
+    """Settles the inner model's close calls by asking the estimator about the raw `inputs`."""
 
     def __init__(self, model: Preprocessed, inputs: Tensor) -> None:
         self._model, self._inputs = model, inputs

@@ -57,8 +57,8 @@ def from_sklearn(estimator: Any, x: Any) -> Converted:
 def _checked_model(predictor: Predictor, rows: Tensor, predictions: np.ndarray) -> ClosedForm:
     """Return the estimator's formula as a model.
 
-    The comparison on `rows` proves nothing. It would notice that a later scikit-learn computes
-    something else than the releases that we have read.
+    The comparison on `rows` is no proof. It only guards against a later scikit-learn that computes
+    something other than the releases that we have read.
     """
     sample = predictor.as_given(rows[torch.arange(EXAMPLES) % len(rows)].numpy())
     model = closed_form(read_formula(predictor.estimator, sample, predictor.classes), predictor)

@@ -30,13 +30,13 @@ from advsimple.scikit.calls import (
 from advsimple.scikit.transformers import affine_step
 
 _BAYES = ("MultinomialNB", "ComplementNB", "BernoulliNB")
-# For two classes, their probability is the logistic function of their score.
+# For two classes, these estimators' probability is the logistic function of their score.
 _LOGISTIC = ("LogisticRegression", "LogisticRegressionCV", "LinearDiscriminantAnalysis")
 _RIDGES = ("RidgeClassifier", "RidgeClassifierCV")
 _ONLINE = ("SGDClassifier", "Perceptron", "PassiveAggressiveClassifier")
 _LINEAR = (*_LOGISTIC, *_RIDGES, *_ONLINE, "LinearSVC")
 _SVCS = ("SVC", "NuSVC", "sklearnex.SVC", "sklearnex.NuSVC")
-# Their decision function is the score of their formula.
+# These estimators' decision function is the score of their formula.
 _DECIDING = (*_LINEAR, *_SVCS, "advsimple.KernelSVC", "OneVsRestClassifier")
 
 
@@ -63,7 +63,7 @@ class Cosines:
 
 @dataclass(frozen=True)
 class SquaredNorm:
-    """The inputs, unchanged. Every score also has the term |x|^2, which cancels but rounds."""
+    """The inputs, unchanged. Every score also holds |x|^2, which matters only for rounding."""
 
     dtype: Any
 
@@ -200,7 +200,7 @@ def _threshold(step: Any, scorer: Any) -> _Question:
 
 
 def _calibrated(formula: Formula, step: Any, sample: Any, question: _Question) -> Formula:
-    """Take a threshold on the calibrated probability back to one on the classifier's output."""
+    """Turn a threshold on the calibrated probability into one on the classifier's output."""
     fitted, *others = step.calibrated_classifiers_
     if others or question.method == "decision_function":
         raise NoFormula("CalibratedClassifierCV needs ensemble=False, and gives only probabilities")
@@ -291,7 +291,7 @@ def _support_vectors(
     # Intel's SVC computes in its input's precision, where libsvm always uses float64.
     dtype = np.float64 if is_libsvm else precision_of(sample)
     terms = {"centres": dense(step.support_vectors_), "dtype": dtype, "like_ours": is_libsvm}
-    # What gamma="scale" came to is kept nowhere else.
+    # Only the private `_gamma` holds the number that gamma="scale" stands for.
     formula = _with_kernel(formula, step.kernel, step._gamma, step.degree, step.coef0, **terms)
     dual, bias, counts = dense(step.dual_coef_), dense(step.intercept_), step.n_support_
     if is_libsvm:

@@ -1,7 +1,7 @@
 """Finding the affine map that a function computes, by running it on a stand-in for its input.
 
-The stand-in supports affine operations alone. The function cannot tell it from a real array,
-because its code must have no branches, and it is shown only constants and pure functions.
+The stand-in supports affine operations alone. The function cannot tell the stand-in from a real
+array, because the function may not branch, and sees only constants and pure functions.
 """
 
 import dis
@@ -34,7 +34,7 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     """A batch whose values are the outputs of `affine`, computed in `precision`.
 
     `places` is a real array or data frame with the batch's shape, so that numpy and pandas do the
-    indexing and broadcasting. It holds r * m + j where example r has output j of m.
+    indexing and broadcasting. Example r's output j, out of m, is marked by r * m + j.
     """
 
     affine: Affine
@@ -141,7 +141,7 @@ def _as_array(x: Any, dtype: Any = None) -> Any:
     return x.to_numpy(dtype) if isinstance(x, Traced) else confined(np.array(x, dtype))
 
 
-# What a function gets in place of these. numpy's ufuncs call `Traced` by themselves.
+# Traced code gets each value in place of its key. numpy's ufuncs call `Traced` by themselves.
 _STAND_INS: dict[Any, Callable[..., Any]] = {
     len: lambda x: _BATCH if isinstance(x, Traced) else len(x),
     np.hstack: hstack,

@@ -23,7 +23,7 @@ from advsimple.scikit.traced import Traced, confined, hstack
 
 
 def _imputed(step: Any, x: Traced) -> Traced:
-    """An imputer of NaN changes no number, but it drops the columns that were always missing."""
+    """An imputer of NaN changes no number, but drops the columns that were always missing."""
     if str(step.missing_values) not in ("nan", "<NA>", "None"):
         raise TypeError(f"it jumps at the value {step.missing_values}")
     kept = x[:, ~np.isnan(np.asarray(step.statistics_, float)) | step.keep_empty_features]
@@ -82,7 +82,7 @@ def affine_step(step: Any, sample: Any) -> Affine:
             function = confined(step.func or (lambda x: x))
             return function(given, **confined(step.kw_args or {})).outputs()
         if kind.isidentifier():
-            raise TypeError("docs/scikit-learn.md lists the affine steps")
+            raise TypeError("docs/models.md lists the affine steps")
         return confined(_own_transform(step))(x).outputs()
     except Exception as error:
         raise NoFormula(f"its step {kind} is not affine, or not known to be ({error})") from error

@@ -25,7 +25,7 @@ _BLOCK_TOLERANCE = 0.2
 _DENSE_SHARE = 0.8
 # A hard margin below this fraction of the largest |phi(x)| counts as none.
 _SMALLEST_MARGIN = 1e-4
-# The rounds aim at this share of the tolerance, which leaves the rest for rounding.
+# The rounds aim at this share of the tolerance. The rest is left for rounding errors.
 AIM = 0.8
 # An audit rechecks convergence in float64. The solver gives up float32 after this many failed
 # audits, or once a score's rounding error is this large.
@@ -165,7 +165,7 @@ class DualSolver:
         self._set_bounds(C, 0)
         self._beta = np.where(np.abs(beta) > C * (1 - 1e-6), self._y * C, beta)
         self._outputs.recompute(self._beta, np.arange(len(beta)))
-        return self._solution(C, 0, 0, "The solver 'torch' goes on in float64 where it must.")
+        return self._solution(C, 0, 0, "Use the solver 'torch', which can go on in float64.")
 
     def _set_bounds(self, C: float, held_out: int) -> None:
         limit = float(C) * self._weights
@@ -176,7 +176,7 @@ class DualSolver:
         return (self._beta > self._lower) & (self._beta < self._upper)
 
     def _residuals(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return y - K beta, and two copies masked to the coefficients that can rise, and fall."""
+        """Return y - K beta: whole, masked to where beta can rise, and to where it can fall."""
         residual = self._y - self._outputs.values
         rising = np.where(self._beta < self._upper, residual, -np.inf)
         return residual, rising, np.where(self._beta > self._lower, residual, np.inf)
@@ -219,7 +219,7 @@ class DualSolver:
         return not self._move(rows, found), steps
 
     def _improve_all(self, matrix: np.ndarray) -> None:
-        """Run SMO on all coefficients at once. That mostly leaves nothing for the rounds to do."""
+        """Run SMO on all coefficients at once, which usually leaves the rounds nothing to do."""
         state = self._beta, self._residuals()[0], (self._lower, self._upper)
         steps = max(len(matrix), _FEWEST_STEPS)
         found, _ = improve_block(matrix, *state, AIM * self._tolerance, steps)

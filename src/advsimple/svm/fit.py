@@ -182,7 +182,7 @@ def select_svm(
 
 
 def make_gram(kernel: Kernel, points: Tensor, memory_gb: float, machines: int = 1) -> Gram:
-    """Return the Gram matrix that so many SVMs will share."""
+    """Return a Gram matrix for `machines` SVMs to share."""
     keep_freed_memory()
     rows = _cached_rows(kernel, points, memory_gb)
     gram: Gram
@@ -217,7 +217,7 @@ def _cached_rows(kernel: Kernel, points: Tensor, memory_gb: float) -> int:
         raise InputError(
             f"memory_gb is {memory_gb:g}, but {count} examples of {points.shape[1]} values need "
             f"{min(needed / 0.75e9, needed / 1e9 + _OVERHEAD_GB) * 1.01:.3g}. "
-            "Raise it, or train on fewer examples."
+            "Raise memory_gb, or train on fewer examples."
         )
     if points.is_cuda:
         free = usable_bytes(points.device)
@@ -278,10 +278,10 @@ def _solve_with_thundersvm(
         kernel=entry.thundersvm,
         **kernel.thundersvm_options(),
     )
-    # On failure it prints a line, and returns None.
+    # On failure ThunderSVM prints a line, and returns None.
     if machine.fit(points.cpu().numpy(), signs) is None:
         raise InputError("ThunderSVM failed. Raise memory_gb, or use the solver 'torch'.")
-    # Its positive class is the first row's.
+    # ThunderSVM takes the first row's class as the positive one.
     beta = np.zeros(len(points))
     beta[machine.support_] = signs[0] * machine.dual_coef_[0]
     return beta

@@ -13,13 +13,13 @@ from advsimple.kernels.base import Kernel
 from advsimple.models.base import Storable
 
 Model = TypeVar("Model", bound=Storable)
-# It fits with one C, and returns the validation examples' scores and facts about the fit.
+# A trial fits with one C, and returns the validation examples' scores and facts about the fit.
 Trial = Callable[[float], tuple[Tensor, dict[str, Any]]]
 log = logging.getLogger("advsimple")
 
 
 def scaled_grid(grid: Sequence[float], kernel: Kernel, points: Tensor) -> list[float]:
-    """Return C in rising order. `grid` is in units of 1 / mean k(x, x), which suit any kernel."""
+    """Return the values of C, rising. `grid` is in units of 1 / mean k(x, x)."""
     size = float(kernel.diagonal(points).double().mean())
     if not 0 < size < math.inf:
         raise InputError(f"C cannot be scaled to these data: {kernel} has the mean k(x, x) {size}")

@@ -1,7 +1,7 @@
 """The two steps that improve the SVM dual: sequential minimal optimisation, and Newton's.
 
 At a large C or on unscaled data, the objective is nearly flat in many directions, along which the
-first (SMO) crawls. A Newton step crosses them at once.
+first kind of step (SMO) crawls. A Newton step crosses them at once.
 """
 
 import math
@@ -188,7 +188,7 @@ def newton_step(
 class _Inverse:
     """The inverse of a Gram matrix, with a ridge as large as its rounding.
 
-    Only the columns of coefficients that meet a bound are needed, and all would triple the cost.
+    Only coefficients that meet a bound need their columns. All columns would triple the cost.
     """
 
     def __init__(self, gram: Tensor) -> None:

@@ -19,7 +19,7 @@ _BAGS = 8
 class Triangle:
     """Bands of rows, each from the diagonal on, for as many rows as fit in `memory`.
 
-    That is half the work of computing every row. The corner that is left is computed when needed.
+    The bands take half the work of whole rows. The corner that is left is computed when needed.
     """
 
     def __init__(

@@ -21,9 +21,9 @@ _CHEAP = 1e9
 
 
 class WorkingSet:
-    """`matrix` is on the host, with a row and a column for each of `members`, and some to spare.
+    """The `members` that a round optimises, and their kernel `matrix`, which has spare rows.
 
-    A point keeps its place while it stays, so a round computes only the newcomers' values.
+    The matrix is on the host. A member keeps its row, so a round computes only newcomers' values.
     """
 
     def __init__(self, gram: Gram, count: int) -> None:
@@ -151,7 +151,7 @@ class Outputs:
         self.drift[rows] = self.float64_rounding(beta) ** 2
 
     def float64_rounding(self, beta: np.ndarray) -> float:
-        """Estimate the error that even recomputing leaves."""
+        """Estimate the error that is left even after recomputing in float64."""
         return self.rounding(beta) * 2.0**-52 / torch.finfo(self._gram.points.dtype).eps
 
     def _on_device(self, array: np.ndarray) -> torch.Tensor:

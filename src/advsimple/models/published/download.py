@@ -17,7 +17,7 @@ _MOST_BYTES = 20_000_000_000
 
 
 def ensure_checkpoint(path: Path, urls: Sequence[str], sha256: str | None) -> None:
-    """Download the file from one of `urls`. A file that is there is checked, and never replaced."""
+    """Download the file from one of `urls`. An existing file is checked, and never replaced."""
     if path.is_file():
         require_checkpoint(path, urls[0], sha256)
     else:

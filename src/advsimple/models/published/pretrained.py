@@ -71,8 +71,8 @@ def load_open_clip(weights: Path, prompts: list[str]) -> OpenClip:
     from open_clip.transform import PreprocessCfg, image_transform_v2
 
     config = json.loads(weights.with_name(_CONFIG).read_bytes())
-    # RobustBench holds open_clip at 2.32, which reads no folders. It knows a model by the name of
-    # a registered file.
+    # RobustBench holds open_clip at 2.32, which reads no folders. That release knows a model only
+    # by the name of a registered file.
     with TemporaryDirectory() as folder:
         name = Path(folder).name
         Path(folder, f"{name}.json").write_text(json.dumps(config["model_cfg"]), "utf-8")
@@ -120,7 +120,7 @@ def is_zero_shot(config: dict[str, Any]) -> bool:
 
 
 def load_processors(folder: Path) -> tuple[Any, Any]:
-    """Return the model's tokenizer and its image processor. They run no code from `folder`."""
+    """Return the model's tokenizer and image processor, without running code from `folder`."""
     from transformers import AutoImageProcessor, AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
@@ -137,7 +137,7 @@ def load_zero_shot(weights: Path, prompts: list[str]) -> ZeroShot:
     network, report = AutoModelForZeroShotImageClassification.from_pretrained(
         weights.parent, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
     )
-    # transformers would draw these at random.
+    # transformers would fill missing weights with random values.
     if report["missing_keys"]:
         raise ValueError(f"the weights lack {min(report['missing_keys'])}")
     # SigLIP reads its last token, so it must be padded as it was in training.
@@ -211,7 +211,7 @@ def _is_complete(name: str, classifier: str) -> bool:
 
 
 def _download(name: str, files: list[str]) -> None:
-    """Fetch into the cache those of `files` that the model has."""
+    """Fetch `files` into the cache, skipping any that the model lacks."""
     for file in files:
         try:
             hf_hub_download(name, file)

@@ -84,7 +84,7 @@ def _layouts(name: str, norm: str, checkpoints: list[Any]) -> Iterator[list[Any]
 
 
 def _load_with_robustbench(name: str, norm: str, checkpoints: list[Any]) -> nn.Module:
-    """Let RobustBench load the entry. It unpickles files, so it gets copies of the bare tensors."""
+    """Let RobustBench load the entry from copies of the bare tensors, since it unpickles."""
     hub_directory = torch.hub.get_dir()
     with tempfile.TemporaryDirectory() as directory:
         for path, tensors in zip(checkpoint_urls(name, norm, directory), checkpoints, strict=True):
@@ -121,7 +121,7 @@ def import_robustbench() -> Any:
         # RobustBench 1.1.1 imports `autoattack`, which it installs as `pyautoattack`.
         for module in ("autoattack", "autoattack.state"):
             sys.modules.setdefault(module, import_module(f"py{module}"))
-        # It warns of deprecations in its own code, which nobody here can mend.
+        # RobustBench's own code raises deprecation warnings, on which a user cannot act.
         with warnings.catch_warnings(action="ignore"):
             return import_module("robustbench")
     except ImportError as error:
