@@ -28,7 +28,7 @@ class Perceptron(Method, Draw):
 
 
 class RandomFeatures(Method, Draw):
-    fit: ClassVar = "advsimple.training.features:fit"
+    fit: ClassVar = "advsimple.training.classical:train_on_features"
     evidence: ClassVar = Evidence.NATURAL
     displaces: ClassVar = {"C": ("trainer",)}
 

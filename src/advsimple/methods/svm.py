@@ -56,7 +56,6 @@ _KernelKeys: Any = create_model("_KernelKeys", __base__=_KernelChoice, **_kernel
 
 
 class Svm(Method, _KernelKeys):
-    fit: ClassVar = "advsimple.training.svm:fit"
     evidence: ClassVar = Evidence.NATURAL
     multiclass: ClassVar = True
     displaces: ClassVar = {"C": ("absolute_C",), "bandwidth": ("sigma",)}

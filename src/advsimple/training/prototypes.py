@@ -11,7 +11,7 @@ from advsimple.data.dataset import Examples, stratified_order
 from advsimple.errors import InputError
 from advsimple.methods.robust_kernels import Prototypes
 from advsimple.models.base import ClosedForm
-from advsimple.runtime.devices import pick_device
+from advsimple.runtime.devices import pick_device, seeded
 from advsimple.storage.checkpoint import Checkpoint
 from advsimple.threat import Threat
 from advsimple.training.adversarial import warmed_radius, worst_points
@@ -152,9 +152,8 @@ def fit_robust(
     if options.curve and not (points.min() >= 0 and points.max() <= 1):
         raise InputError("curve needs values in [0, 1], since it is flat outside. Rescale x.")
     device = pick_device(device)
-    # Training seeds the global generators of the CPU and of its device.
-    generators = torch.random.fork_rng([device] if device.type == "cuda" else [])
-    with torch.inference_mode(False), torch.enable_grad(), generators:
+    # Training reseeds torch's global generators, and `seeded` restores them afterwards.
+    with torch.inference_mode(False), torch.enable_grad(), seeded(seed, device):
         model = train_prototypes(examples.to(device), options)
     model.remember(x, classes, bounds)
     model.report["settings"] = options.model_dump(mode="json")

@@ -16,10 +16,6 @@ from advsimple.svm.selection import scaled_grid
 from advsimple.training.data import TrainingData
 
 
-def fit(data: TrainingData, options: Svm) -> Storable:
-    return fit_each(data, [options])[0]
-
-
 def fit_each(data: TrainingData, variants: Sequence[Svm]) -> list[Storable]:
     """Fit SVMs that differ only in C. Where they can, each starts from the solution before it."""
     images = data.drawn.images()
