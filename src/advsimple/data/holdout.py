@@ -87,9 +87,10 @@ def first_similar(examples: Examples) -> np.ndarray:
     An image that was saved again as a JPEG, or at another size, is far nearer to its original than
     to its other neighbours. That ratio, unlike a distance, also suits images that are all alike.
     """
-    count, blocks = len(examples), _blocks(examples)
+    count = len(examples)
     if count <= _NEIGHBOURS:
         return np.arange(count)
+    blocks = torch.arange(count).split(1 + _VALUES_AT_ONCE // examples.pixels[0].numel())
     thumbnails = torch.cat(
         [F.adaptive_avg_pool2d(examples[rows].images(), _THUMBNAIL_SIDE).mean(1) for rows in blocks]
     ).flatten(1)
@@ -103,7 +104,3 @@ def first_similar(examples: Examples) -> np.ndarray:
     near = (distances < _NEARNESS * distances.median(1, keepdim=True).values).numpy()
     pairs = coo_array((near[near], (near.nonzero()[0], found[near])), shape=(count, count))
     return first_equal(connected_components(pairs, directed=False)[1].tolist())
-
-
-def _blocks(examples: Examples) -> tuple[torch.Tensor, ...]:
-    return torch.arange(len(examples)).split(1 + _VALUES_AT_ONCE // examples.pixels[0].numel())

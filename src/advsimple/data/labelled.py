@@ -65,12 +65,11 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Source:
-    """The images that a reader found. Official data sets fix the order of classes and tests."""
+    """The images that a reader found. `class_names` fixes the classes' order, if given."""
 
     train: Labelled
     test: Labelled | None = None
     class_names: tuple[str, ...] | None = None
-    official_order: bool = False
     # The share held out by default where there is no `test`.
     test_fraction: float = 0.2
 

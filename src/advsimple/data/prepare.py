@@ -88,7 +88,7 @@ def prepare_dataset(
             )
         else:
             test = Examples(*_tensors(held.test, names, size), *sides)
-            if not held.official_order:
+            if not SOURCES[source].downloaded:
                 _require_alike(train, test, white)
                 test = without_overlap(train, test, notes)
                 # Attacks take the first n test images, and users' files are often sorted by class.

@@ -124,7 +124,8 @@ def toy_region(p: float) -> Array:
     Returns:
         The corners (6, 2), as natural and robust error.
     """
-    m = _best_robust_error(p)
+    require_number("p", p, 0, 1)
+    m = min(p, 1 - p)
     return np.array(
         [[0, 1], [m, m], [1, 1], [1 - m / 2, 1 - m / 2], [1 / 2, 1], [(1 - m) / 2, 1 - m / 2]]
     )
@@ -139,13 +140,7 @@ def toy_frontier(p: float) -> Array:
     Returns:
         Natural and robust error at its ends (2, 2), or its one point if X2 gives the label away.
     """
-    m = _best_robust_error(p)
-    return toy_region(p)[:2] if m > 0 else np.zeros((1, 2))
-
-
-def _best_robust_error(p: float) -> float:
-    require_number("p", p, 0, 1)
-    return min(p, 1 - p)
+    return efficient_frontier(toy_region(p)[:2])
 
 
 def efficient_frontier(losses: ArrayLike) -> Array:

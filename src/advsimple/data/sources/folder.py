@@ -9,7 +9,7 @@ import numpy as np
 
 from advsimple.data.image_files import read_images
 from advsimple.data.labelled import Labelled, Notes, ReadOptions, Source, taking_notes
-from advsimple.data.sources.registry import WORDS, split_named
+from advsimple.data.sources.registry import WORDS
 from advsimple.errors import InputError
 
 READABLE = {
@@ -174,6 +174,14 @@ def _splits_first(folders: Classes) -> Classes:
     for name, split, images in inner:
         splits.setdefault(split, Folder(images.path)).subfolders[name] = images
     return splits
+
+
+def split_named(name: str) -> str | None:
+    """Return the key of WORDS that a name such as Training, seg_test or val2017 stands for."""
+    for split, words in WORDS.items():
+        if re.search(f"(?<![a-z])({words})(set|data|dataset|images)?(?![a-z])", name.lower()):
+            return split
+    return None
 
 
 def _is_plain(name: str, *roles: str) -> bool:

@@ -10,6 +10,7 @@ from tokenize import TokenError
 
 import numpy as np
 from numpy.lib import format as npy
+from numpy.lib.npyio import NpzFile
 
 from advsimple.data.labelled import (
     Labelled,
@@ -34,17 +35,14 @@ _LABEL_VALUES = 25
 def read_npz(options: ReadOptions) -> Source:
     path = require_file(options.path)
     try:
-        with zipfile.ZipFile(path) as archive:
-            pairs = _find_pairs(archive.namelist(), path, options.notes)
-            values = sum(_count_values(archive, *pair, path) for pair in pairs.values())
+        with NpzFile(path) as archive:
+            pairs = _find_pairs(archive.files, path, options.notes)
+            values = sum(_count_values(archive.zip, *pair, path) for pair in pairs.values())
             check_memory(values, options.memory_gb, path)
-            parts = [
-                (_read(archive, x), _read(archive, y), f"{path} ({Path(x).stem})")
-                for x, y in pairs.values()
-            ]
+            parts = [(archive[x], archive[y], f"{path} ({x})") for x, y in pairs.values()]
     except InputError:
         raise
-    except _DAMAGE as error:
+    except (KeyError, *_DAMAGE) as error:
         raise InputError(
             f"{path} is damaged or is not an .npz file ({error}). "
             "Write it again with numpy.savez, or restore it from a copy."
@@ -66,10 +64,10 @@ def _is_float(array: np.ndarray) -> bool:
 
 
 def _find_pairs(members: Collection[str], path: Path, notes: Notes) -> dict[str, tuple[str, str]]:
-    """Return the members that hold images and labels, under "train", "test" or both."""
+    """Return the names of the arrays of images and of labels, under "train", "test" or both."""
 
     def find(words: str, split: str) -> list[str]:
-        pattern = re.compile(f"(({split})({words})|({words})({split}))npy")
+        pattern = re.compile(f"({split})({words})|({words})({split})")
         return [name for name in members if pattern.fullmatch(re.sub(r"[\W_]", "", name.lower()))]
 
     whole, train, test, validation = (
@@ -77,23 +75,19 @@ def _find_pairs(members: Collection[str], path: Path, notes: Notes) -> dict[str,
         for split in ("", WORDS["train"], WORDS["test"], WORDS["validation"])
     )
     if not any(test) and all(len(names) == 1 for names in validation):
-        notes[f"The file has no test arrays, so {_stems(validation[0])} is the test set."] = []
+        notes[f"The file has no test arrays, so {validation[0][0]} is the test set."] = []
         test = validation
     splits = {"train": train if any(train) else whole, "test": test}
     found = {split: pair for split, pair in splits.items() if any(pair)}
     if not found or not all(len(images) == len(labels) == 1 for images, labels in found.values()):
         raise InputError(
-            f"{path} holds {_stems(members) or 'nothing'}. It needs the arrays x and y, or "
+            f"{path} holds {', '.join(members) or 'nothing'}. It needs the arrays x and y, or "
             "x_train, y_train, x_test and y_test, each once."
         )
     pairs = {split: (images[0], labels[0]) for split, (images, labels) in found.items()}
     if unused := sorted(set(members).difference(*pairs.values())):
-        notes[f"{len(unused)} of the arrays in the file are not read: {_stems(unused)}."] = []
+        notes[f"{len(unused)} of the arrays in the file are not read: {', '.join(unused)}."] = []
     return pairs
-
-
-def _stems(members: Collection[str]) -> str:
-    return ", ".join(name.removesuffix(".npy") for name in members)
 
 
 def _count_values(archive: zipfile.ZipFile, images: str, labels: str, path: Path) -> int:
@@ -107,18 +101,13 @@ def _count_values(archive: zipfile.ZipFile, images: str, labels: str, path: Path
 
 
 def _header(archive: zipfile.ZipFile, name: str, path: Path) -> tuple[tuple[int, ...], np.dtype]:
-    with archive.open(name) as file:
+    with archive.open(f"{name}.npy") as file:
         is_first_version = npy.read_magic(file) == (1, 0)
         read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
         shape, _, dtype = read_header(file)
     if dtype.hasobject:
         raise InputError(
-            f"{path} ({Path(name).stem}) holds pickled objects, which are never loaded. Images of "
+            f"{path} ({name}) holds pickled objects, which are never loaded. Images of "
             "mixed sizes are saved that way: resize them to one size. Save text as dtype=str."
         )
     return shape, dtype
-
-
-def _read(archive: zipfile.ZipFile, name: str) -> np.ndarray:
-    with archive.open(name) as file:
-        return npy.read_array(file, allow_pickle=False)

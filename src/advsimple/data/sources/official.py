@@ -81,7 +81,7 @@ class OfficialSet:
         except (AssertionError, IndexError, KeyError, RuntimeError, TypeError) as error:
             # Only files with no published checksum can get this far while damaged.
             raise _damaged(folder, "torchvision cannot read its files") from error
-        return Source(train, test, tuple(names.tolist()), official_order=True)
+        return Source(train, test, tuple(names.tolist()))
 
 
 def mnist() -> OfficialSet:

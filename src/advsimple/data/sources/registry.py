@@ -1,6 +1,5 @@
 """Where images can come from. A new source is one module, and one line here."""
 
-import re
 from dataclasses import dataclass
 
 # The names that each split goes by, as regular expressions.
@@ -31,11 +30,3 @@ SOURCES: dict[str, DataSource] = {
     "npz": DataSource("advsimple.data.sources.npz:read_npz", needs_path=True),
     "folder": DataSource("advsimple.data.sources.folder:read_folder", needs_path=True),
 }
-
-
-def split_named(name: str) -> str | None:
-    """Return the key of WORDS that a name such as Training, seg_test or val2017 stands for."""
-    for split, words in WORDS.items():
-        if re.search(f"(?<![a-z])({words})(set|data|dataset|images)?(?![a-z])", name.lower()):
-            return split
-    return None
