@@ -119,3 +119,9 @@ def test_the_bounds_of_channels_hold_pixels_that_were_normalised_in_float32():
 def test_a_box_that_cannot_hold_x_is_refused(box, cause):
     with pytest.raises(InputError, match=cause):
         as_examples([[-2.0, 2.0]], box)
+
+
+@pytest.mark.parametrize("y", [[0.0, 1e19, 2e19], np.array([0, 1, 2**63], dtype=np.uint64)])
+def test_labels_that_would_overflow_are_not_merged_or_reordered(y):
+    with pytest.raises(InputError, match="labels as text"):
+        find_classes(y, 3)

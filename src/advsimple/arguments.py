@@ -222,7 +222,11 @@ def read_labels(y: Any, count: int) -> np.ndarray:
 def as_labels(y: Any, count: int) -> np.ndarray:
     """Return the labels of `read_labels`, with numbers as int64."""
     labels = read_labels(y, count)
-    return labels if labels.dtype.kind == "U" else labels.astype(np.int64)
+    if labels.dtype.kind == "U":
+        return labels
+    if labels.size and not -(2**63) <= int(labels.min()) <= int(labels.max()) < 2**63:
+        raise InputError("y holds labels too large for 64-bit integers. Pass the labels as text.")
+    return labels.astype(np.int64)
 
 
 def find_classes(y: Any, count: int) -> tuple[list[Any], Tensor]:
