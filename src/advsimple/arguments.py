@@ -17,7 +17,7 @@ _NORMS = {"2": "l2", "2.0": "l2", "inf": "linf", "infinity": "linf", "∞": "lin
 _ROUNDING = 1e-6
 # The white of 10, 12, 14 and 16 bits. Cameras and scanners store all of these in 16-bit files.
 SENSOR_WHITES = (2**10 - 1, 2**12 - 1, 2**14 - 1, 2**16 - 1)
-# The brightest pixel must reach this share of such a level to be evidence for it.
+# One of those levels counts as white only if the brightest pixel reaches this share of the level.
 _SATURATED = 0.99
 # Resizing in float32 carries a pixel this far past black or white, by rounding alone.
 PIXEL_ROUNDING = 1e-5
@@ -78,7 +78,9 @@ def as_points(x: Any, memory_gb: float = 8.0, rescale: bool = True) -> Tensor:
     if points.dtype != torch.float64:
         points = points.float()
     if not all(extreme.isfinite() for extreme in points.aminmax()):
-        raise InputError("x contains NaN or infinity")
+        raise InputError(
+            "x contains NaN or infinity. Fill in those values, or drop those examples."
+        )
     return points
 
 
@@ -152,7 +154,7 @@ def as_box(box: Any) -> Box | None:
 
 
 def as_examples(x: Any, box: Any, rescale: bool = True) -> tuple[Tensor, Box | None]:
-    """Read `x` by `as_points`, and check it against `box`. Bounds come back flat, (d,).
+    """Read `x` by `as_points`, and check `x` against `box`. The box's bounds come back flat, (d,).
 
     A box other than [0, 1] states the units of `x`, so integers then keep their values.
     """
@@ -200,7 +202,7 @@ def _flat_bound(bound: Tensor, shape: torch.Size) -> Tensor:
 def read_labels(y: Any, count: int) -> np.ndarray:
     """Return a label for each example, (N,), as text or as whole numbers of any type.
 
-    `y` may be a column too, or one-hot rows, whose labels are the numbers of their columns.
+    `y` may also be a column, or one-hot rows. A one-hot row's label is the position of its 1.
     """
     labels = as_array(y.toarray() if hasattr(y, "toarray") else y, "y")
     if labels.shape == (count, 1):
@@ -238,7 +240,7 @@ def find_classes(y: Any, count: int) -> tuple[list[Any], Tensor]:
 def usual_classes(y: Any, count: int, size: int) -> list[Any]:
     """Return the classes of a model that scores `size` classes, and does not name them.
 
-    They are 0 to `size` - 1. A model of two classes takes any two labels in `y`, in sorted order.
+    The classes are 0 to `size` - 1. If `size` is 2, any two labels in `y` will do, in sorted order.
     """
     found, _ = find_classes(y, count)
     if size == 2 and len(found) == 2:

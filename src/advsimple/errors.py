@@ -16,7 +16,7 @@ def nearest(word: str, choices: Iterable[str]) -> str:
 
 
 def unknown(word: object, choices: Iterable[str]) -> str:
-    """Say that `word` is none of `choices`. One is suggested only if it is spelt much alike."""
+    """Say that `word` is none of `choices`. Suggest a choice that is spelt much alike."""
     valid = list(choices)
     close = difflib.get_close_matches(str(word), valid, n=1, cutoff=0.65)
     hint = f" Did you mean {close[0]!r}?" if close else ""

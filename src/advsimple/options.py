@@ -70,7 +70,7 @@ def setting(default: Any, meaning: str) -> Any:
 
 def _number(value: Any) -> Any:
     if isinstance(value, bool):
-        raise ValueError(f"it must be a number, not {value}.")
+        raise ValueError(f"the value must be a number, not {value}.")
     try:
         return parse_number(value)
     except (AttributeError, ValueError, ZeroDivisionError):
@@ -93,7 +93,7 @@ def _items(value: Any) -> Any:
 
 def _distinct(items: tuple[Any, ...]) -> tuple[Any, ...]:
     if len(set(items)) < len(items):
-        raise ValueError(f"{list(items)} holds an item twice.")
+        raise ValueError(f"{list(items)} holds an item twice. Remove the repeat.")
     return items
 
 

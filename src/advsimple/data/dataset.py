@@ -23,8 +23,8 @@ Chosen = Sequence[int | str] | int | str | None
 class Examples:
     """Images (N, C, H, W), as uint8 or as float32 in [0, 1], with class indices (N,).
 
-    `positive` are the classes labelled +1, and empty where every class is kept apart. `negative`
-    are those labelled -1, or None for all the others.
+    A binary task has two sides. `positive` holds the classes labelled +1, and is empty if the task
+    is not binary. `negative` holds the classes labelled -1, or is None for all the other classes.
     """
 
     pixels: Tensor
@@ -48,7 +48,7 @@ class Examples:
     def signs(self) -> Tensor:
         """Return the binary labels, -1 and +1."""
         if not self.positive:
-            raise InputError("This needs two sides, but the data set has `classes: all`.")
+            raise InputError("This needs binary labels. Remove `classes: all` from the data set.")
         positive = torch.tensor(self.positive, device=self.classes.device)
         return torch.where(torch.isin(self.classes, positive), 1, -1)
 
@@ -61,7 +61,7 @@ class Examples:
 class Dataset:
     """Training and test images, with the name of each class index.
 
-    `notes` are sentences on what was left out or assumed in reading them, for the tables' notes.
+    `notes` are sentences on what was left out or assumed in reading the images. Tables show them.
     """
 
     train: Examples
@@ -72,8 +72,8 @@ class Dataset:
     def draw(self, size: int | None, seed: int) -> Examples:
         """Return `size` training images (None: all) in seeded order.
 
-        Every stretch of that order holds the classes in proportion, so its head can serve
-        as the validation split.
+        Any run of consecutive images holds the classes in proportion, so the first images can
+        serve as the validation split.
         """
         if not len(self.train):
             raise InputError(
@@ -85,7 +85,7 @@ class Dataset:
 
 
 def stratified_order(classes: Tensor, seed: int, kept: Tensor | None = None) -> Tensor:
-    """Return a random order of the `kept` rows, in which every stretch is a stratified sample.
+    """Return a random order of the `kept` rows, with the classes in proportion throughout.
 
     Leaving some rows out does not reshuffle the others.
     """
@@ -126,10 +126,10 @@ def load_dataset(path: str | Path) -> Dataset:
 
 
 def thesis_order(count: int, split: str = "test") -> Tensor:
-    """Return the indices as TensorFlow Datasets shuffles them, by a hash of each.
+    """Return the indices as TensorFlow Datasets shuffles them, by a hash of each index.
 
-    Any first part of this order is a fair sample. The files' own order gives none: MNIST's test
-    images get easier towards the end.
+    The first n images in this order are a fair sample. The first n in the files are not: MNIST's
+    test images get easier towards the end.
     """
 
     def digest(index: int) -> bytes:
@@ -163,7 +163,7 @@ def choose_sides(
     """Return the class indices labelled +1 and -1, in the form that `Examples` keeps them."""
     if classes not in (None, "all"):
         raise InputError(
-            f"classes can only be 'all', not {classes!r}. To keep some, set positive and negative."
+            f"classes can only be 'all', not {classes!r}. Use positive and negative to pick some."
         )
     if classes:
         if positive is not None or negative is not None:

@@ -13,7 +13,7 @@ from advsimple.data.dataset import Examples, stratified_order
 from advsimple.data.labelled import Notes
 from advsimple.errors import InputError
 
-# Not the run's seed: every seed must report on the same test images.
+# The split ignores the run's seed, because every seed must report on the same test images.
 SPLIT_SEED = 0
 _NEIGHBOURS = 8
 # A near copy lies within this share of the median distance to an image's neighbours.
@@ -23,7 +23,7 @@ _VALUES_AT_ONCE = 1 << 20
 
 
 def hold_out(examples: Examples, fraction: float, notes: Notes) -> tuple[Examples, Examples]:
-    """Return training and test images, each with the classes in proportion in every stretch.
+    """Return training and test images, each with the classes in proportion throughout.
 
     An image that a class holds several times is kept once. Near copies, and copies under another
     class, follow their original into its split.
@@ -82,10 +82,10 @@ def first_equal(keys: list) -> np.ndarray:
 
 
 def first_similar(examples: Examples) -> np.ndarray:
-    """Return for each of some distinct images the index of the first of its near copies.
+    """Return for each image the index of its first near copy. No two images may be equal.
 
     An image that was saved again as a JPEG, or at another size, is far nearer to its original than
-    to its other neighbours. That ratio, unlike a distance, also suits images that are all alike.
+    to its other neighbours. A ratio of distances, unlike a fixed limit, also suits similar images.
     """
     count = len(examples)
     if count <= _NEIGHBOURS:

@@ -20,11 +20,11 @@ from advsimple.storage.header import require_file
 MOST_PIXELS = 120_000_000
 # In order of preference.
 BACKGROUNDS = {"white": 255, "black": 0, "grey": 128}
-# A pixel within this many levels of the background is hidden by it.
+# A pixel counts as hidden if it is within this many levels of the background.
 _CONTRAST = 25
 # A background is good enough if it hides at most this share of any image.
 _HARMLESS = 0.25
-# For each type of file, the white that its format intends.
+# The usual value of a white pixel, for each type of pixel.
 _WHITES = {"uint8": 255.0, "uint16": 65535.0, "float32": 1.0}
 
 
@@ -118,7 +118,7 @@ def hidden_shares(image: StoredImage) -> list[float]:
 
 
 def choose_background(hidden: Mapping[Path, list[float]]) -> str:
-    """Return one background for all images. A background for each image could reveal its class."""
+    """Return one background for all images. Separate backgrounds could reveal their classes."""
     shares, names = np.array(list(hidden.values())), list(BACKGROUNDS)
     worst = shares.max(0)
     if worst.min() > 0.99:
@@ -183,11 +183,11 @@ def _converted(
 
 
 def _find_whites(peaks: Mapping[str, list], options: ReadOptions) -> dict[str, float]:
-    """Return white for each type of file. The user's `white` is for the deepest type."""
+    """Return white for each type of pixel. The user's `white` applies to the deepest type."""
     whites, given = dict(_WHITES), options.white
     kinds = [kind for kind in _WHITES if kind in peaks]
     for kind in kinds:
-        # Beside deeper files, 8 bits mean what they say.
+        # If other files have more bits, white in the 8-bit files is taken to be 255.
         if kind != "uint8" or len(kinds) == 1:
             ends = np.array([0, max(peaks[kind])], kind)
             whites[kind] = find_white(ends, given if kind == kinds[-1] else None, options.path)

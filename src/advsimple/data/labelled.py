@@ -37,7 +37,7 @@ class Labelled:
     def of(
         cls, images: np.ndarray, labels: np.ndarray, origin: str, white: float | None = None
     ) -> "Labelled":
-        """Convert arrays in any accepted layout. `origin` names them in a refusal."""
+        """Convert arrays in any accepted layout. Error messages call the arrays `origin`."""
         white = find_white(extremes(images, origin), white, origin)
         pixels = scaled(_channels_first(images, origin), white)
         try:
@@ -51,7 +51,7 @@ class Labelled:
 class ReadOptions:
     """What every reader is given. `path` is the user's, or `data_dir` for a downloaded source.
 
-    A reader may apply `resize`, a height and a width, to save memory. Otherwise its caller does.
+    A reader may apply `resize`, a height and a width, to save memory. If not, the caller resizes.
     `white` is the stored value of a white pixel, if the user has named one.
     In `notes`, a reader records what someone who uses the data should know about them.
     """
@@ -83,7 +83,7 @@ class Source:
 
 @contextmanager
 def taking_notes() -> Iterator[Notes]:
-    """Log the notes as warnings when the block ends, even if it fails: they may explain why."""
+    """Log the notes as warnings when the block ends, even if it fails: a note may say why."""
     notes: Notes = defaultdict(list)
     try:
         yield notes
@@ -150,8 +150,8 @@ def find_white(extremes: np.ndarray, given: float | None, origin: object) -> flo
         usual = (255, *SENSOR_WHITES) if high > 1 else (1,)
         likely = next((level for level in usual if high <= level), high)
         raise InputError(
-            f"{facts} The pixel range does not show which value is white, and eps is measured "
-            f"against that. Rescale them, or set the data set's `white`, for example to {likely:g}."
+            f"{facts} The pixel range does not show which value is white, and eps is relative "
+            f"to white. Rescale the data, or set the data set's `white`, for example to {likely:g}."
         )
     if extremes.dtype == np.uint8 and white > 255:
         raise InputError(f"{facts} Pixels that are read in 8 bits cannot have white at {white:g}.")

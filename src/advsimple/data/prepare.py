@@ -30,7 +30,7 @@ from advsimple.data.sources.registry import SOURCES
 from advsimple.errors import InputError, require_choice
 from advsimple.runtime.memory import is_out_of_memory
 
-# Each side of the task needs this many. Some training images go to the validation split.
+# Each side of the task needs this many images. Some training images go to the validation split.
 _FEWEST_IMAGES = {"training": 5, "test": 1}
 
 
@@ -169,12 +169,12 @@ def _require_alike(train: Examples, test: Examples, white: float | None) -> None
             "set `resize` to bring them to one size."
         )
     peaks = [float(replace(part, pixels=part.pixels.max()).images()) for part in (train, test)]
-    # Setting `white` says that a darker split is meant, unless it was divided by 255 once more.
+    # A user who sets `white` may mean one split to be darker, but hardly 255 times darker.
     if min(peaks) < max(peaks) / (3 if white is None else 128):
         raise InputError(
             f"The splits seem to differ in scale: the brightest training pixel is {peaks[0]:.3g} "
             f"of white, and the brightest test pixel {peaks[1]:.3g}. Save both on one scale. If "
-            "one is meant to be darker, set the data set's `white`."
+            "one split is meant to be darker, set the data set's `white`."
         )
 
 

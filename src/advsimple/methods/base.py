@@ -23,7 +23,7 @@ METHODS = {
     "path": "advsimple.methods.robust_kernels:SvmPath",
     "prototypes": "advsimple.methods.robust_kernels:Prototypes",
 }
-C_MEANING = "Candidates, chosen on validation, in units of 1 / mean k(x, x)"
+C_MEANING = "Values of C, in units of 1 / mean k(x, x). Validation chooses among them"
 
 
 class Evidence(StrEnum):
@@ -43,14 +43,14 @@ class Method(Options):
     """A way to get a model. Its fields are its config keys."""
 
     # The trainer, as "module:function", so that reading a config loads no torch.
-    # It takes the `TrainingData` and these options, and returns a model.
+    # The trainer takes the `TrainingData` and these options, and returns a model.
     fit: ClassVar[str]
-    # A trainer for a list of options that differ only in `warm_keys`, whose fits share work.
+    # In place of `fit`, a trainer for a list of options that differ only in `warm_keys`.
     fit_each: ClassVar[str | None] = None
     warm_keys: ClassVar[tuple[str, ...]] = ()
-    # Keys, each with those that would override it. Setting the key clears the preset's overrides.
+    # If a user sets a key of this dict, the preset's values of the keys listed for it are dropped.
     displaces: ClassVar[dict[str, tuple[str, ...]]] = {}
-    # Whether it can fit many classes at once. If not, it is fitted to each against the rest.
+    # Whether the method fits many classes at once. If not, each class is fitted against the rest.
     multiclass: ClassVar[bool] = False
 
     @property
@@ -73,7 +73,7 @@ class Method(Options):
 
     @property
     def extras(self) -> list[str]:
-        """The optional extras that it needs."""
+        """The optional extras that the method needs."""
         return []
 
     @property
@@ -90,7 +90,7 @@ def unless(condition: object, needed: str, *keys: str) -> dict[str, str]:
 class Published(Options):
     """A checkpoint to download: a file at one of `urls`, or else an entry of RobustBench."""
 
-    # Under checkpoint_dir. RobustBench's ensembles add to this name.
+    # The path under checkpoint_dir. The files of a RobustBench ensemble add suffixes to this path.
     file: str
     urls: tuple[str, ...] = ()
     sha256: str | None = None

@@ -36,17 +36,17 @@ class RandomFeatures(Method, Draw):
         "rbf", "The kernel that the features approximate"
     )
     sigma: Maybe[Positive] = setting(None, "The bandwidth; by default the pixel box's diameter")
-    features: Limited = setting(2048, "How many cosines")
+    features: Limited = setting(2048, "The number of random features")
     frequency_seed: Maybe[Whole] = setting(
         None, "Draw `laplace_l1` frequencies as the thesis's notebooks do, from this seed"
     )
     trainer: Word[Literal["svm", "adam"]] = setting(
-        "svm", "An SVM with `C`, or the thesis's Adam on the hinge loss with no penalty"
+        "svm", "Fit an SVM with `C`, or minimise the plain hinge loss by Adam, as in the thesis"
     )
     C: Some[Unbounded] = setting((1, 10, 100), C_MEANING)
     epochs: Count = setting(75, "Adam's passes over the training images")
-    batch_size: Count = setting(512, "Images in each of its steps")
-    rate: Positive = setting(0.03, "Its learning rate")
+    batch_size: Count = setting(512, "Images in each of Adam's steps")
+    rate: Positive = setting(0.03, "Adam's learning rate")
 
     def unused_keys(self) -> dict[str, str]:
         return (

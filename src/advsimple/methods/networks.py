@@ -32,25 +32,25 @@ class Network(Method, NetworkDescent):
     multiclass: ClassVar = True
     displaces: ClassVar = {"architecture": ("widths",)}
 
-    epochs: NonNegative = setting(4, "Passes over the training images; 0 leaves it untrained")
+    epochs: NonNegative = setting(4, "Passes over the training images; 0 means no training")
     architecture: Word[Literal["lenet", "resnet", "mlp", "small_cnn"]] = setting(
-        "lenet", "The layers"
+        "lenet", "The kind of network"
     )
     widths: Annotated[Some[Annotated[Count, Field(le=8192)]], Field(max_length=32)] = setting(
-        (16, 32, 128), "Their sizes; `lenet` and `small_cnn` take three"
+        (16, 32, 128), "The widths of the layers; `lenet` and `small_cnn` take three"
     )
     standardise: Maybe[tuple[Number, Positive]] = setting(
-        None, "The pixels' mean and deviation, which an `mlp` is trained with"
+        None, "The mean and standard deviation by which an `mlp` standardises the pixels"
     )
     fed_raw: bool = setting(
-        False, "Once trained, it gets its pixels unstandardised, as in the thesis's notebook"
+        False, "Apply `standardise` only during training, as the thesis's notebook does"
     )
     hold_out: bool = setting(True, "Leave the validation images out of training")
     two_classes: bool = setting(
-        False, "It learns the two sides of the binary task, as a kernel does, and not every class"
+        False, "Train on the labels -1 and +1, as a kernel model does, and not on every class"
     )
     binary_adversary: bool = setting(
-        False, "The adversary attacks the binary task, which then makes up half of the loss"
+        False, "Attack the labels -1 and +1 in training. These labels then make up half of the loss"
     )
 
     @model_validator(mode="after")
@@ -58,7 +58,7 @@ class Network(Method, NetworkDescent):
         if self.architecture in ("lenet", "small_cnn") and len(self.widths) != 3:
             raise ValueError(f"{self.architecture} takes three widths, not {list(self.widths)}.")
         if self.adversary == "ddn" and self.norm != "l2":
-            raise ValueError("the adversary ddn works in the norm l2 alone.")
+            raise ValueError("the adversary ddn needs the norm l2. Set `adversary: pgd`.")
         return self
 
     def unused_keys(self) -> dict[str, str]:
@@ -83,22 +83,24 @@ class Module(Method):
     multiclass: ClassVar = True
     displaces: ClassVar = {"weights": ("url", "sha256"), "url": ("sha256",)}
 
-    factory: Reference = setting(..., "What builds it, as `file.py:name` or `package.module:name`")
+    factory: Reference = setting(
+        ..., "The network's class or function, as `file.py:name` or `package.module:name`"
+    )
     arguments: dict[str, Any] = setting({}, "The factory's keyword arguments")
-    weights: Maybe[File] = setting(None, "A checkpoint")
+    weights: Maybe[File] = setting(None, "The path of a checkpoint file")
     weights_key: Maybe[str] = setting(
         None, "Where in the checkpoint the weights are, such as `ema`"
     )
     url: Several[Annotated[str, AfterValidator(_address)]] = setting(
-        (), "In place of `weights`, its address; or several, which are tried in turn"
+        (), "The checkpoint's address, in place of `weights`. Several addresses are tried in turn"
     )
     sha256: Maybe[Word[Annotated[str, Field(pattern="^[0-9a-f]{64}$")]]] = setting(
-        None, "The hash of that file, or of its tensors"
+        None, "The hash of the downloaded file, or of its tensors"
     )
     mean: Maybe[Some[Number]] = setting(
-        None, "Subtracted from the pixels first; one, or one for each channel"
+        None, "Subtracted from the pixels first: one number, or one for each channel"
     )
-    std: Maybe[Some[Positive]] = setting(None, "They are then divided by this")
+    std: Maybe[Some[Positive]] = setting(None, "The pixels are then divided by this")
     class_order: Maybe[Some[str]] = setting(
         None, "The data set's classes in the order of the network's logits"
     )
@@ -137,8 +139,8 @@ class Zoo(Method):
     evidence: ClassVar = Evidence.NETWORK
     multiclass: ClassVar = True
 
-    name: str = setting("Standard", "The entry's name")
-    norm: Norm = setting("l2", "The leaderboard that it is on")
+    name: str = setting("Standard", "The model's name in RobustBench")
+    norm: Norm = setting("l2", "The leaderboard that lists the model")
 
     @property
     def published(self) -> Published:

@@ -25,9 +25,11 @@ _WIDTH = "The squared bandwidth, as a fraction of the images' total variance"
 
 class Adversarial(Method, Descent):
     fit: ClassVar = "advsimple.training.adversarial:fit"
-    basis: Word[Literal["data", "random_features", "pixels"]] = setting("data", "The features")
-    loss: Word[Literal["hinge", "bounded"]] = setting("hinge", "The thesis's loss, or a sigmoid")
-    centres: Plural = setting(1000, "How many features")
+    basis: Word[Literal["data", "random_features", "pixels"]] = setting(
+        "data", "The features that a linear layer is trained on"
+    )
+    loss: Word[Literal["hinge", "bounded"]] = setting("hinge", "The thesis's hinge, or a sigmoid")
+    centres: Plural = setting(1000, "The number of features")
     width: Positive = setting(0.4, _WIDTH)
     epochs: Positive = 2
     rate: Positive = 0.3
@@ -45,11 +47,11 @@ class SvmPath(Method, Robust):
     evidence: ClassVar = Evidence.SECTION_4_6
 
     kernel: Word[Literal["linear", "rbf"]] = setting("rbf", "The kernel")
-    centres: OrAll[Plural] = setting(500, "The RBF model is restricted to the span of this many")
+    centres: OrAll[Plural] = setting(500, "The number of centres that the RBF model may use")
     width: Positive = setting(0.4, _WIDTH)
-    C: Some[Positive] = setting((3, 10, 30, 300, 3000), "The path, in units of 1 / Σ k(x, x)")
+    C: Some[Positive] = setting((3, 10, 30, 300, 3000), "Values of C, in units of 1 / Σ k(x, x)")
     radius_factors: Several[Positive] = setting(
-        (), "The fractions of `eps` tried in Equation 4.6.2. If empty, C is chosen directly"
+        (), "The fractions of `eps` to try in Equation 4.6.2. If empty, validation chooses C itself"
     )
 
     def unused_keys(self) -> dict[str, str]:
@@ -60,23 +62,29 @@ class Prototypes(Method, Descent):
     fit: ClassVar = "advsimple.training.prototypes:fit"
     multiclass: ClassVar = True
 
-    objective: Word[Literal["certificate", "attack"]] = setting("certificate", "What to train on")
-    curve: bool = setting(False, "Put the centres behind a curve that is flat at black and white")
-    centres: Plural = setting(1000, "How many, shared among the classes")
-    width: Positive = setting(0.012, _WIDTH)
-    first_width: Positive = setting(0.2, "The same, at the start of training")
-    temperature: Positive = setting(1.6, "The scale of the sigmoid loss")
-    neighbours: Count = setting(4, "The centres on each side that the training certificate uses")
-    rivals: Maybe[Count] = setting(None, "Fewer than that, for the other labels' side")
-    tail: NonNegative = setting(
-        0, "The weight of a softplus in its loss, which keeps hopeless images in play"
+    objective: Word[Literal["certificate", "attack"]] = setting(
+        "certificate", "What the loss measures"
     )
-    recycle: bool = setting(False, "Move its idle centres beside busy ones")
+    curve: bool = setting(
+        False, "First apply a curve that is flat at black and white to each pixel"
+    )
+    centres: Plural = setting(1000, "The number of centres, shared among the classes")
+    width: Positive = setting(0.012, _WIDTH)
+    first_width: Positive = setting(0.2, "The value of `width` at the start of training")
+    temperature: Positive = setting(1.6, "The scale of the sigmoid loss")
+    neighbours: Count = setting(4, "Centres of the image's label that the certificate trains on")
+    rivals: Maybe[Count] = setting(
+        None, "Like `neighbours`, for the other labels; by default, and at most, as many"
+    )
+    tail: NonNegative = setting(
+        0, "The weight of a softplus in the loss, so that images far from robust still count"
+    )
+    recycle: bool = setting(False, "Move rarely used centres next to much used ones")
     warm_up: Annotated[Positive, Field(le=1)] = setting(
         0.1, "The share of training over which the radius grows"
     )
     sharpen: Positive = setting(1, "Multiplies the contrast of the images that `warp` has blurred")
-    box: bool = setting(True, "Whether that certificate uses the pixel box")
+    box: bool = setting(True, "Let the training certificate use the pixels' range, [0, 1]")
     bits: Maybe[Annotated[Count, Field(le=24)]] = setting(
         None, "Round the trained centres' coordinates to so many bits; with 8 they pack into bytes"
     )
@@ -85,7 +93,9 @@ class Prototypes(Method, Descent):
     @model_validator(mode="after")
     def _no_attack_behind_the_curve(self) -> Self:
         if self.curve and self.objective == "attack":
-            raise ValueError("curve needs objective: certificate, since it misleads gradients.")
+            raise ValueError(
+                "curve needs objective: certificate, since the curve misleads attacks."
+            )
         return self
 
     @property

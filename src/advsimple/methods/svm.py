@@ -34,11 +34,11 @@ class _KernelChoice(Draw):
     )
     bandwidth: Annotated[Some[Positive], DISTINCT] = setting(
         (1,),
-        "Unless `sigma` is given, it is this fraction of the pixel box's diameter or, with "
-        "`features`, of the typical distance between two images. Of several, validation chooses",
+        "The default `sigma`, as a fraction of the pixel box's diameter or, with `features`, of "
+        "the typical distance between two images. Validation chooses among several values",
     )
     features: Maybe[Name] = setting(
-        None, "A network among the models. The kernel then acts on the input of its last layer"
+        None, "The name of a network in `models`. The kernel acts on the input of its last layer"
     )
 
 
@@ -64,7 +64,9 @@ class Svm(Method, _KernelKeys):
 
     C: Some[Unbounded] = setting((1, 10, 100), C_MEANING)
     absolute_C: Maybe[Unbounded] = setting(None, "libsvm's C, in place of a choice among `C`")
-    solver: Word[Literal["torch", "thundersvm"]] = setting("torch", "By default the top-level key")
+    solver: Word[Literal["torch", "thundersvm"]] = setting(
+        "torch", "By default the top-level `solver`"
+    )
 
     @property
     def _entry(self) -> Entry:
@@ -96,7 +98,7 @@ class Svm(Method, _KernelKeys):
 
     @property
     def widths(self) -> list[float]:
-        """The bandwidths to try, widest first, which wins a tie."""
+        """The bandwidths to try, widest first. The widest wins a tie."""
         has_choice = self._entry.has_bandwidth and self.sigma is None
         return sorted(self.bandwidth, reverse=True)[: None if has_choice else 1]
 

@@ -27,7 +27,7 @@ Share = Annotated[NonNegative, Field(lt=1)]
 class TrainingSizes(Options):
     train_size: TrainingSize = setting(None, "Training images, validation included")
     validation_size: Annotated[Count, Field(ge=2)] = setting(
-        5000, "Validation images; at most a fifth of those"
+        5000, "Validation images; at most a fifth of the training images"
     )
 
 
@@ -39,7 +39,7 @@ class Draw(TrainingSizes):
 
 class Robust(Draw):
     eps: Maybe[Positive] = setting(None, "The training radius; by default the data set's")
-    norm: Norm = setting("l2", "Its norm; by default the data set's")
+    norm: Norm = setting("l2", "The norm of `eps`; by default the data set's")
 
     @property
     def radius(self) -> float:
@@ -72,13 +72,15 @@ class NetworkDescent(Descent):
         None, "The step of `pgd`; by default it follows `eps` and `steps`"
     )
     random_start: bool = setting(
-        True, "If not, the adversary starts at the image, and `ddn` at norm 1, as published"
+        True, "Start the attack at a random point. If false, start at the image, `ddn` with norm 1"
     )
-    clean_share: Share = setting(0.1, "The first part of training, which has no adversary")
+    clean_share: Share = setting(
+        0.1, "The share of training that comes before the adversary starts"
+    )
     optimizer: Word[Literal["muon", "sgd"]] = setting(
         "muon", "Muon and Adam at a rate that rises and falls, or SGD with momentum 0.9"
     )
-    weight_decay: NonNegative = setting(0, "For `sgd`")
+    weight_decay: NonNegative = setting(0, "The weight decay of `sgd`")
     milestones: Several[Share] = setting(
         (), "The shares of training at which `sgd` divides its rate by ten"
     )

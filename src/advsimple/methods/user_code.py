@@ -14,7 +14,7 @@ from advsimple.options import existing
 
 
 def source_files(reference: str) -> list[Path]:
-    """Return the file that defines `reference`, unless it is ours or an installed library's."""
+    """Return the file that defines `reference`, unless advsimple or a library defines it."""
     if reference in OUR_FACTORIES:
         return []
     place = reference.rpartition(":")[0]

@@ -1,4 +1,4 @@
-"""How much work a device takes at once, and how often its loops wait for it."""
+"""How much work a device takes at once, and how often a loop waits for the device's results."""
 
 import functools
 import math

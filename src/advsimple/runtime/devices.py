@@ -1,4 +1,4 @@
-"""The choice of device, and arithmetic that means the same on each."""
+"""The choice of device, and arithmetic that means the same on every device."""
 
 import os
 import warnings
@@ -27,7 +27,7 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
     if require_float64(device).type == "cuda":
         fault = _gpu_fault(device) if has_gpu() else "torch finds no CUDA GPU."
         if fault:
-            raise InputError(f"device is {name}, but {fault} Use device=cpu to go on without it.")
+            raise InputError(f"device is {name}, but {fault} Set device=cpu to use the CPU.")
     return device
 
 
@@ -69,7 +69,7 @@ def full_precision(device: torch.device) -> Iterator[None]:
     cuDNN would tune again for each of an attack's batch sizes, and not always choose alike.
 
     torch has an old and a new set of switches, and raises when an old one is read while the two
-    disagree. So both are set, the old first, since setting those also changes the new.
+    sets disagree. So both are set, the old first, since an old switch also changes the new ones.
     """
     backends: Any = torch.backends
     switches = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
@@ -101,7 +101,7 @@ def full_precision(device: torch.device) -> Iterator[None]:
 
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed torch's generators for the CPU and `device`, and then give them back their states."""
+    """Seed torch's generators for the CPU and `device`, and restore their states afterwards."""
     gpus = [device] if device.type == "cuda" else []
     with torch.random.fork_rng(gpus):
         torch.default_generator.manual_seed(seed)

@@ -21,7 +21,7 @@ _NO_MEMORY = re.compile(r"out ?of ?memory|allocate memory|alloc_failed|bad_alloc
 @dataclass
 class _Attempt:
     halvings: int
-    # Whether the work has called `halvings()`. If it has not, another attempt cannot help.
+    # Whether the work has called `halvings()`. If not, another attempt would use the same sizes.
     asked: bool = False
 
 

@@ -67,7 +67,7 @@ def read_arrays(path: str | Path) -> tuple[dict[str, np.ndarray], Header]:
 
 
 def packed(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Turn large arrays of few distinct values into bytes. `read_arrays` gives them back whole."""
+    """Pack large arrays of few distinct values into bytes. `read_arrays` unpacks them exactly."""
     result = dict(arrays)
     for name, array in arrays.items():
         values, places = np.unique(array, return_inverse=True)

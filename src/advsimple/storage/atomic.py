@@ -54,8 +54,8 @@ def writing_alone(path: Path) -> Iterator[None]:
         lease.acquire(timeout=0)
     except Timeout:
         logging.getLogger("advsimple").warning(
-            "Waiting for another process that is writing %s. If it has died, this one takes over "
-            "within %.0f s.",
+            "Waiting for another process that is writing %s. If that process has died, this job "
+            "takes over within %.0f s.",
             path,
             _LEASE_SECONDS,
         )

@@ -14,7 +14,7 @@ log = logging.getLogger("advsimple")
 
 
 class Checkpoint:
-    """A file of arrays, resumed only under the same `key`: the job's settings, code and inputs."""
+    """Saved arrays, which load only under the same `key`: the job's settings, code and inputs."""
 
     def __init__(self, path: Path, key: str, seconds_between_saves: float = 30) -> None:
         self._path, self._key, self._interval = path, key, seconds_between_saves

@@ -41,7 +41,7 @@ def download(path: Path, urls: Iterable[str], fault: Fault, most_bytes: int, rem
 
 def _try_each(urls: Iterable[str], path: Path, fault: Fault, most_bytes: int) -> None:
     failures = []
-    # This file outlives a stall or a killed job, and the next attempt goes on from its end.
+    # The partial file survives a stall or a killed job, so the next attempt can resume it.
     partial = path.with_name(f".{path.name}.partial")
     # A ConnectionError is the server's fault. Other OSErrors, such as a full disk, end the search.
     for url in urls:
@@ -96,7 +96,7 @@ def _append(url: str, path: Path, most_bytes: int) -> None:
                 return
             raise ConnectionError(error) from error
         with response:
-            if response.status != 206:  # It sends the whole file.
+            if response.status != 206:  # The server sends the whole file, not just the rest.
                 file.truncate(file.seek(0))
             length = response.headers.get("Content-Length", "")
             promised = file.tell() + int(length) if length.isdigit() else 0
@@ -105,13 +105,13 @@ def _append(url: str, path: Path, most_bytes: int) -> None:
                 while chunk := response.read1(_CHUNK_BYTES):
                     if max(promised, file.tell()) > most_bytes:
                         file.truncate(0)
-                        raise ConnectionError(f"it sends more than {most_bytes:,} bytes")
+                        raise ConnectionError(f"the server sends more than {most_bytes:,} bytes")
                     file.write(chunk)
                     progress.report(f"{file.tell() / 1e6:.0f} MB")
                     if file.tell() >= mark + _CHUNK_BYTES:
                         mark, marked = file.tell(), time.monotonic()
                     elif time.monotonic() > marked + _TIMEOUT_SECONDS:
-                        raise TimeoutError("it has all but stalled")
+                        raise TimeoutError("the transfer has almost stalled")
             except (ConnectionError, TimeoutError, SSLError, HTTPException) as error:
                 raise ConnectionError(error) from error
         if file.tell() < promised:

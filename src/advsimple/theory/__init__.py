@@ -1,4 +1,4 @@
-"""Chapters 2 and 3 of the thesis: how natural and robust error trade off. See docs/theory.md."""
+"""Chapters 2 and 3 of the thesis: how natural and robust error trade off (docs/library.md)."""
 
 from advsimple.theory.finite import (
     FiniteProblem,

@@ -41,7 +41,7 @@ class FiniteProblem:
         if self.reachable.shape != square:
             raise InputError(f"reachable must have shape {square}, not {self.reachable.shape}.")
         if not self.reachable.diagonal().all():
-            raise InputError("reachable must let every input stay where it is.")
+            raise InputError("reachable must let every input stay where it is: set its diagonal.")
 
     def errors(self, classifiers: ArrayLike) -> Array:
         """Compute the errors of randomized classifiers (thesis Equations 2.1.1 and 2.1.4).
@@ -69,11 +69,11 @@ def mixture(first: ArrayLike, second: ArrayLike, weight: float) -> Array:
 
     Args:
         first: (..., inputs, labels), the probability of giving each label to each input.
-        second: Another, of the same shape.
+        second: Another classifier, of the same shape.
         weight: The probability of asking `second`.
 
     Returns:
-        The mixed classifier, of that shape too.
+        The mixed classifier, of the same shape.
     """
     require_number("weight", weight, 0, 1)
     start, end = _tables("first", first), _tables("second", second)

@@ -1,4 +1,4 @@
-"""Chapter 3: linear classifiers on two Gaussians under L2 attack, and the best of them."""
+"""Chapter 3: linear classifiers on two Gaussians under L2 attack, and the optimal classifiers."""
 
 from typing import NamedTuple
 
@@ -145,7 +145,7 @@ def optimal_classifier(problem: GaussianProblem, eps: float) -> OptimalClassifie
         eps: The adversary's L2 radius. Zero gives the least natural error.
 
     Returns:
-        Its `weights`, of length 1, and its `multiplier`, the lambda of Equation 3.3.1.
+        The `weights`, of length 1, and the `multiplier`, which is the lambda of Equation 3.3.1.
     """
     require_number("eps", eps, 0)
     weights, multipliers = _optimal_at(problem, np.array([eps], dtype=float))
@@ -186,7 +186,7 @@ def nash_equilibrium(problem: GaussianProblem, eps: float) -> NashEquilibrium:
     if eps >= separation:
         raise InputError(
             f"Corollary 3.3.3 needs eps below the length of the mean, {separation:.6g}, not {eps}: "
-            "from there on the adversary can make the two classes the same."
+            "at such a radius, the adversary can make the two classes the same."
         )
     attacked = GaussianProblem(problem.mean - eps * weights, problem.cov)
     return NashEquilibrium(weights, attacked, float(problem.errors(weights, eps)[1]))
@@ -214,7 +214,7 @@ def boundary_classifiers(problem: GaussianProblem, points: int = 400) -> tuple[A
 
     Args:
         problem: The two Gaussians.
-        points: The number n of classifiers on each edge is from this to twice this.
+        points: Each edge gets n classifiers, with n between `points` and twice `points`.
 
     Returns:
         The most and the least robust weights, each (n, d), by rising natural error. In three or

@@ -1,1 +1,1 @@
-"""Gradient training: the minibatch loop, robust losses and networks."""
+"""The trainer of each method, and the minibatch loop that several trainers share."""

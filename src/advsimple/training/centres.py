@@ -19,7 +19,7 @@ _VARIANCE_IMAGES = 2000
 _WHITENING_FLOOR = 1e-4
 # Logits this far below the largest add nothing, and would make gradients denormal and slow.
 NEGLIGIBLE = 25.0
-# A centre is idle below this share of its label's mean use.
+# A centre is idle if its `use` is below this share of the mean for its label's centres.
 _IDLE = 0.1
 
 
@@ -79,7 +79,7 @@ class Centres(nn.Module):
         return self.offsets - self.centres.norm(dim=1).square()
 
     def log_odds(self, x: Tensor, y: Tensor, sigma: float) -> Tensor:
-        """Return the log of label `y`'s sum over all the others' together."""
+        """Return the log of the ratio of label `y`'s sum to the total of the other labels' sums."""
         # sigma^2 times each term's log, up to a constant for each image.
         closeness = torch.addmm(self.levels(), x - self.origin, self.centres.T, alpha=2)
         parts = (closeness / sigma**2).split(self.counts, 1)
@@ -89,7 +89,7 @@ class Centres(nn.Module):
 
     @torch.no_grad()
     def recycle(self, adam: torch.optim.Adam, jitter: float, generator: torch.Generator) -> None:
-        """Move each idle centre to about `jitter` from a busy one of the same label."""
+        """Move each idle centre to a distance of about `jitter` from a busy centre of its label."""
         sources, idle = [], []
         rows = torch.arange(len(self.use), device=self.use.device)
         for use, own in zip(self.use.split(self.counts), rows.split(self.counts), strict=True):

@@ -2,8 +2,8 @@
 
 The mixtures and the worst changes are optimal, so they are constants to the gradient (Danskin).
 What is left is learning vector quantisation at the attacked points: a rival's centre is pushed
-away from its point, and the image's own centres are pulled towards it. Writing that out costs a
-fraction of autograd. See docs/method.md.
+away from its point, and the image's own centres are pulled towards it. These gradients are written
+out by hand, which is much faster than autograd. See docs/method.md.
 """
 
 import math
@@ -78,7 +78,7 @@ def certified_loss(
 def nearest_centres(
     model: Centres, levels: Tensor, points: Tensor, y: Tensor, options: Prototypes
 ) -> tuple[Tensor, Tensor]:
-    """Return the indices of about the nearest centres of each point's label, and of the others."""
+    """Index each point's (approximately) nearest centres: of its label, and of other labels."""
     with mixed_precision(points.device) if points.shape[1] >= _MANY_PIXELS else nullcontext():
         closeness = F.linear(2 * points, model.centres, levels).to(points.dtype)
     is_own, count = y[:, None] == model.labels, len(levels)
@@ -96,7 +96,7 @@ def nearest_centres(
 
 
 def worst_curved_changes(threat: Threat, x: Tensor, directions: Tensor, eps: float) -> Tensor:
-    """Return nearly the allowed changes of curve(x) that go furthest along `directions`."""
+    """Approximate the allowed changes of curve(x) that go furthest along `directions`."""
     changes = torch.empty_like(directions)
     for rows in tiles(0, len(x), cached_rows(x, directions.shape[1])):
         moves = Moves(x[rows], directions[rows])
@@ -106,7 +106,7 @@ def worst_curved_changes(threat: Threat, x: Tensor, directions: Tensor, eps: flo
 
 
 def worst_changes(threat: Threat, x: Tensor, directions: Tensor, eps: float) -> Tensor:
-    """Return nearly the allowed changes that go furthest along `directions`."""
+    """Approximate the allowed changes of x that go furthest along `directions`."""
     if threat.norm == "linf":
         return threat.furthest(x, directions, eps) - x
     level = eps / directions.norm(dim=-1, keepdim=True).clamp(min=1e-20)

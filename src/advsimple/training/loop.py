@@ -86,7 +86,7 @@ def descend(
         # Reading the loss waits for the device, so it is read once an epoch.
         if position == per_epoch - 1 or step == steps - 1:
             if not math.isfinite(last := value.item()):
-                raise InputError(f"training diverged by step {step}. Lower this model's rate.")
+                raise InputError(f"training diverged by step {step}. Lower this model's `rate`.")
             status = f", last epoch's loss {last:.4f}"
         progress.report(f"step {step + 1} of {steps}{status}")
         after_step(step + 1)

@@ -24,7 +24,7 @@ _QUINTIC = (3.4445, -4.7750, 2.0315)
 
 
 class _Sides(nn.Module):
-    """The largest logit of the negative classes and that of the positive, which decide a side."""
+    """A network with two logits: its largest for a negative class, and for a positive class."""
 
     def __init__(self, network: nn.Module, examples: Examples) -> None:
         super().__init__()

@@ -42,7 +42,7 @@ def margin_bound_losses(hinge: np.ndarray, norm: np.ndarray, delta: float) -> np
 
 
 def train_on_path(train: Examples, validation: Examples, options: SvmPath, memory_gb: float) -> SVM:
-    """Return the most robust candidate on validation: one for each radius factor, or each C."""
+    """Return the candidate most robust on validation. Each radius factor, or C, gives one."""
     kernel = kernel_named(options.kernel).configured({"sigma": bandwidth(train, options.width)})
     solver_kernel, points, build = _feature_space(kernel, train, options.centres)
     signs = train.signs().cpu().numpy()
@@ -93,7 +93,7 @@ def train_on_path(train: Examples, validation: Examples, options: SvmPath, memor
 def _class_signal(dual: DualSolver, signs: np.ndarray) -> float:
     """Return half the distance between the classes' mean embeddings.
 
-    If that is at most delta, the constant classifier minimises the margin-bound loss.
+    If the result is at most delta, the constant classifier minimises the margin-bound loss.
     """
     weights = np.where(signs > 0, 1 / (signs > 0).sum(), -1 / (signs < 0).sum())
     return math.sqrt(max(weights @ dual.gram.row_sum(np.arange(len(signs)), weights), 0)) / 2

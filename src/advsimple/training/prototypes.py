@@ -23,7 +23,7 @@ from advsimple.training.loop import Batch, descend, step_count
 # During this part of training, idle centres are moved next to busy ones. The gap between an idle
 # and a busy centre is then this share of the images' standard deviation.
 _RECYCLING, _JITTER = (0.1, 0.75), 0.08
-# Training images for each centre between two such moves: enough to tell which are unused.
+# Between two such moves, training sees this many images per centre, to find the idle centres.
 _IMAGES_PER_MOVE = 20
 # MNIST's settings, relative to a pixel's standard deviation and to the total variance.
 _RATE, _TEMPERATURE = 0.04, 0.025
@@ -110,11 +110,11 @@ def fit_robust(
         eps: The radius to train for.
         norm: "l2" or "linf".
         box: The bounds on the inputs, as in `certify`. Training makes use only of [0, 1].
-        seed: It decides all randomness. The caller's generators are left as they were.
-        curve: Put the centres behind a curve that is flat at 0 and at 1. That helps where most
+        seed: The seed of all random draws. The caller's generators are left as they were.
+        curve: First pass each value through a curve that is flat at 0 and at 1. This helps if most
             values lie at those ends, as in handwriting.
         device: Where to fit: "auto", "cpu" or "cuda".
-        **keys: Those of the method `prototypes`, such as `centres` and `epochs`.
+        **keys: Config keys of the method `prototypes`, such as `centres` and `epochs`.
 
     Returns:
         A torch model on the device of `x`, with one score for two classes, and otherwise a score
@@ -133,7 +133,7 @@ def fit_robust(
     count, pixels = len(examples), points[0].numel()
     variance = float(examples.pixels[:_VARIANCE_EXAMPLES].var(0).sum())
     if not 0 < variance < math.inf:
-        raise InputError("the examples must differ, and by less than float32 can square")
+        raise InputError("the examples in x must differ, and their variance must fit in float32")
     fewest, batch = _CENTRES_PER_CLASS * len(examples.classes.unique()), min(_BATCH, count)
     defaults = {
         "centres": max(min(count // _EXAMPLES_PER_CENTRE, _MOST_CENTRES), fewest),

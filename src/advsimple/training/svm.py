@@ -17,7 +17,7 @@ from advsimple.training.data import TrainingData
 
 
 def fit_each(data: TrainingData, variants: Sequence[Svm]) -> list[Storable]:
-    """Fit SVMs that differ only in C. Where they can, each starts from the solution before it."""
+    """Fit SVMs that differ only in C. If possible, each fit starts from the last solution."""
     images = data.drawn.images()
     if variants[0].features is None:
         return _fit_rows(data, images.flatten(1), variants)

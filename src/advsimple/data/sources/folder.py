@@ -85,7 +85,7 @@ def list_splits(path: Path, notes: Notes) -> dict[str, dict[Path, str]]:
     """Map each image file to its class, under "train", "test" or both."""
     if not path.is_dir():
         raise InputError(f"{path} does not exist or is not a folder.")
-    # Clutter is logged, but says nothing about the data and so stays out of their notes.
+    # Clutter is logged, but says nothing about the images and so stays out of the data set's notes.
     with taking_notes() as clutter:
         whole = scan(path, notes, clutter)
     splits = {split: _label(classes) for split, classes in _find_splits(whole, notes).items()}
@@ -189,7 +189,7 @@ def _is_plain(name: str, *roles: str) -> bool:
 
 
 def _checked(path: Path, classes: Classes) -> Classes:
-    """Refuse folders that may as well be splits as classes."""
+    """Return `classes`, but refuse folders that could be either splits or classes."""
     names, roles = ", ".join(classes), set(map(split_named, classes))
     if len(roles) > 1 and None not in roles:
         raise InputError(f"{path} holds the splits {names}, but no classes in them. {_LAYOUT}")

@@ -48,7 +48,7 @@ def read_npz(options: ReadOptions) -> Source:
             "Write it again with numpy.savez, or restore it from a copy."
         ) from error
     ends = [extremes(images, origin) for images, _, origin in parts]
-    # Splits of one type share their white, or a dark test set could be scaled otherwise.
+    # Splits of one type share their white, so that a dark test set is not scaled differently.
     whites = {
         kind: find_white(
             np.concatenate([e for e in ends if _is_float(e) == kind]), options.white, path

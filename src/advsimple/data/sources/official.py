@@ -44,7 +44,7 @@ class Archive(NamedTuple):
 
 @dataclass(frozen=True)
 class OfficialSet:
-    """A data set that torchvision's class `loader` reads, by default with its own class names."""
+    """A data set that torchvision's class `loader` reads. `class_names` replaces the loader's."""
 
     loader: Any
     archives: Sequence[Archive]

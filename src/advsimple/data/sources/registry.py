@@ -14,7 +14,7 @@ WORDS = {
 class DataSource:
     """`reader`, written "module:function", takes `ReadOptions` and returns a `Source`.
 
-    For a `downloaded` source, it takes nothing and returns an `OfficialSet`.
+    For a `downloaded` source, the reader takes nothing and returns an `OfficialSet`.
     """
 
     reader: str
