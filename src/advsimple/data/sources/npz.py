@@ -35,9 +35,9 @@ _LABEL_VALUES = 25
 def read_npz(options: ReadOptions) -> Source:
     path = require_file(options.path)
     try:
-        with NpzFile(path) as archive:
+        with path.open("rb") as file, NpzFile(file) as archive:
             pairs = _find_pairs(archive.files, path, options.notes)
-            values = sum(_count_values(archive.zip, *pair, path) for pair in pairs.values())
+            values = sum(_count_values(archive, *pair, path) for pair in pairs.values())
             check_memory(values, options.memory_gb, path)
             parts = [(archive[x], archive[y], f"{path} ({x})") for x, y in pairs.values()]
     except InputError:
@@ -90,7 +90,7 @@ def _find_pairs(members: Collection[str], path: Path, notes: Notes) -> dict[str,
     return pairs
 
 
-def _count_values(archive: zipfile.ZipFile, images: str, labels: str, path: Path) -> int:
+def _count_values(archive: NpzFile, images: str, labels: str, path: Path) -> int:
     """Return how many float32 values would fill as much memory, from the headers alone."""
     (shape, dtype), (label_shape, label_type) = (
         _header(archive, name, path) for name in (images, labels)
@@ -100,8 +100,9 @@ def _count_values(archive: zipfile.ZipFile, images: str, labels: str, path: Path
     return max(pixels, label_bytes // 4, _LABEL_VALUES * math.prod(label_shape[:1]))
 
 
-def _header(archive: zipfile.ZipFile, name: str, path: Path) -> tuple[tuple[int, ...], np.dtype]:
-    with archive.open(f"{name}.npy") as file:
+def _header(archive: NpzFile, name: str, path: Path) -> tuple[tuple[int, ...], np.dtype]:
+    assert archive.zip is not None
+    with archive.zip.open(f"{name}.npy") as file:
         is_first_version = npy.read_magic(file) == (1, 0)
         read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
         shape, _, dtype = read_header(file)
