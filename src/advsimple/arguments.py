@@ -78,9 +78,7 @@ def as_points(x: Any, memory_gb: float = 8.0, rescale: bool = True) -> Tensor:
     if points.dtype != torch.float64:
         points = points.float()
     if not all(extreme.isfinite() for extreme in points.aminmax()):
-        raise InputError(
-            "x contains NaN or infinity. Fill in those values, or drop those examples."
-        )
+        raise InputError("x contains NaN or infinity. Fill them in, or drop those examples.")
     return points
 
 

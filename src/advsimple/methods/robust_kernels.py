@@ -62,12 +62,8 @@ class Prototypes(Method, Descent):
     fit: ClassVar = "advsimple.training.prototypes:fit"
     multiclass: ClassVar = True
 
-    objective: Word[Literal["certificate", "attack"]] = setting(
-        "certificate", "What the loss measures"
-    )
-    curve: bool = setting(
-        False, "First apply a curve that is flat at black and white to each pixel"
-    )
+    objective: Word[Literal["certificate", "attack"]] = setting("certificate", "What to train on")
+    curve: bool = setting(False, "Pass each pixel through a curve that is flat at black and white")
     centres: Plural = setting(1000, "The number of centres, shared among the classes")
     width: Positive = setting(0.012, _WIDTH)
     first_width: Positive = setting(0.2, "The value of `width` at the start of training")
@@ -93,9 +89,7 @@ class Prototypes(Method, Descent):
     @model_validator(mode="after")
     def _no_attack_behind_the_curve(self) -> Self:
         if self.curve and self.objective == "attack":
-            raise ValueError(
-                "curve needs objective: certificate, since the curve misleads attacks."
-            )
+            raise ValueError("curve needs objective: certificate, as the curve misleads attacks.")
         return self
 
     @property

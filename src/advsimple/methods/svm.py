@@ -64,9 +64,7 @@ class Svm(Method, _KernelKeys):
 
     C: Some[Unbounded] = setting((1, 10, 100), C_MEANING)
     absolute_C: Maybe[Unbounded] = setting(None, "libsvm's C, in place of a choice among `C`")
-    solver: Word[Literal["torch", "thundersvm"]] = setting(
-        "torch", "By default the top-level `solver`"
-    )
+    solver: Word[Literal["torch", "thundersvm"]] = setting("torch", "By default the top-level key")
 
     @property
     def _entry(self) -> Entry:

@@ -74,9 +74,7 @@ class NetworkDescent(Descent):
     random_start: bool = setting(
         True, "Start the attack at a random point. If false, start at the image, `ddn` with norm 1"
     )
-    clean_share: Share = setting(
-        0.1, "The share of training that comes before the adversary starts"
-    )
+    clean_share: Share = setting(0.1, "The share of training before the adversary starts")
     optimizer: Word[Literal["muon", "sgd"]] = setting(
         "muon", "Muon and Adam at a rate that rises and falls, or SGD with momentum 0.9"
     )
