@@ -20,7 +20,7 @@ class RandomVictim(Victim):
     Each draw is a call of its own, since some models draw once for a whole batch.
     """
 
-    draws = DRAWS
+    random, draws = True, DRAWS
     # Finite differences must rise above the noise.
     _STEP = 0.1
 

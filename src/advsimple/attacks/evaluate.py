@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import torch
@@ -30,8 +29,15 @@ from advsimple.attacks.minimal_norm import polish
 from advsimple.attacks.pgd import pgd
 from advsimple.attacks.stream import blocks_of, class_names, length_of, require_labels_once
 from advsimple.attacks.suite import Member, suite
-from advsimple.attacks.victim import Victim, default_batch, device_of, evaluation_mode, is_analytic
-from advsimple.errors import InputError
+from advsimple.attacks.victim import (
+    Victim,
+    default_batch,
+    device_of,
+    evaluation_mode,
+    is_analytic,
+    require_model,
+)
+from advsimple.errors import InputError, require_count
 from advsimple.kernels.base import tiles
 from advsimple.models.base import Storable
 from advsimple.models.layout import Layout
@@ -100,7 +106,10 @@ def evaluate(
     Returns:
         Each example's verdict, adversarial example and distance, and any doubts about them.
     """
-    _require_counts(steps=steps, restarts=restarts, batch_size=batch_size, bits=bits)
+    counts = {"steps": steps, "restarts": restarts, "batch_size": batch_size, "bits": bits}
+    for name, count in counts.items():
+        if count is not None:
+            require_count(name, count, 1)
     members, eps = suite(attack, distances, bits), as_radius(eps)
     if step_size is not None:
         step_size = as_radius(step_size, "step_size", positive=True)
@@ -111,7 +120,10 @@ def evaluate(
     for member in members:
         count = steps or (PLAIN_STEPS if member.attack is pgd else STEPS)
         stages.append((member, Budget(count, restarts, distances, step_size, member.by_name)))
-    model = model if is_estimator(model) else _as_model(model)
+    if isinstance(model, torch.export.ExportedProgram):
+        model = model.module()
+    elif not is_estimator(model):
+        require_model(model)
     reading = Reading(output, output_kind, classes)
     keep_freed_memory()
     with torch.inference_mode(False), torch.no_grad(), evaluation_mode(model) as state:
@@ -265,23 +277,6 @@ class _Run:
         kind = RandomVictim if adapted.random else Victim
         settings = batch, on_pass, interval, adapted.differentiate, threat, scales
         return kind(adapted.model, shape, *settings), adapted
-
-
-def _require_counts(**counts: int | None) -> None:
-    for name, count in counts.items():
-        if count is not None and not (isinstance(count, Integral) and count > 0):
-            raise InputError(f"{name} must be a positive whole number, not {count!r}")
-
-
-def _as_model(model: Any) -> Any:
-    if isinstance(model, torch.export.ExportedProgram):
-        return model.module()
-    if not callable(model) or isinstance(model, type):
-        raise InputError(
-            f"model must be a torch module or a function from images to scores, not a "
-            f"{type(model).__name__}. advsimple.load_model opens a saved one."
-        )
-    return model
 
 
 def _progress_bar(count: int | None) -> tqdm:

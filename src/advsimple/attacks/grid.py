@@ -57,10 +57,8 @@ class Grid(Threat):
 
 def rounding(bits: int, ledger: Ledger, budget: Budget) -> None:
     """Replace all that the attacks have found by points of the grid, and check those again."""
-    threat, grid = (
-        Threat(ledger.threat.norm, ledger.threat.box),
-        Grid(ledger.threat, bits, ledger.x),
-    )
+    threat = Threat(ledger.threat.norm, ledger.threat.box)
+    grid = Grid(threat, bits, ledger.x)
     rows = ledger.correct()
     x, distance, nearest = ledger.x[rows], ledger.distance[rows], ledger.nearest.points[rows]
     worst = grid.inside(x, ledger.worst.points[rows], ledger.eps)

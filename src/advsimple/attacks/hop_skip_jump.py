@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from advsimple.attacks.ledger import Budget, Ledger, normal
-from advsimple.attacks.search import bisect_path
+from advsimple.attacks.search import bisect_path, ranks_within
 from advsimple.runtime.block_sizes import sizes_for
 from advsimple.threat import unit_scale
 
@@ -37,7 +37,7 @@ def hop_skip_jump(ledger: Ledger, budget: Budget) -> None:
     for some in rows.split(at_once) if len(rows) else ():
         walks, step = _Walks(ledger, some), 0
         for kept, share in _ROUNDS:
-            walks.keep_nearest(kept)
+            walks.keep(walks.ranks() < kept)
             for _ in range(math.ceil(share * budget.steps)):
                 if not budget.distances:
                     walks.keep(ledger.distance[walks.rows] > ledger.eps)
@@ -86,20 +86,13 @@ class _Walks:
         self.rows, self.points = self.rows[chosen], self.points[chosen]
         self.normals, self.strides = self.normals[chosen], self.strides[chosen]
 
-    def keep_nearest(self, count: int) -> None:
-        self.keep(self._ranks() < count)
-
     def offer(self) -> None:
-        best = self._ranks() == 0
+        best = self.ranks() == 0
         self.ledger.offer(self.rows[best], self.points[best])
 
-    def _ranks(self) -> Tensor:
+    def ranks(self) -> Tensor:
         """Return each walk's place among those of its image, from the nearest."""
-        order = self.threat.size(self.points - self.x).argsort(stable=True)
-        order = order[self.rows[order].argsort(stable=True)]
-        places = torch.arange(len(order), device=order.device)
-        first = torch.searchsorted(self.rows[order], self.rows[order])
-        return torch.empty_like(order).scatter_(0, order, places - first)
+        return ranks_within(self.rows, self.threat.size(self.points - self.x))
 
     def _wrong(self, points: Tensor, walks: Tensor | slice = slice(None)) -> Tensor:
         """Say which points, (walks, ..., d), are misclassified."""

@@ -64,6 +64,13 @@ def _write(whole: Tensor, rows: Tensor, part: Tensor, chosen: Tensor) -> None:
     whole.index_copy_(0, rows, torch.where(chosen, part, whole.index_select(0, rows)))
 
 
+def ranks_within(groups: Tensor, costs: Tensor) -> Tensor:
+    """Rank each cost among the costs of its group, with 0 for the lowest. `groups` is sorted."""
+    order = costs.argsort(stable=True)
+    order = order[groups[order].argsort(stable=True)]
+    return order.argsort() - torch.searchsorted(groups.contiguous(), groups.contiguous())
+
+
 def bisect_path(
     path: Callable[[Tensor], Tensor], is_wrong: Callable[[Tensor], Tensor], end: Tensor, rounds: int
 ) -> Tensor:
@@ -75,9 +82,6 @@ def bisect_path(
     for _ in range(rounds):
         middle = (low + high) / 2
         wrong = is_wrong(tried := path(middle))[:, None]
-        low, high, end = (
-            low.where(wrong, middle),
-            middle.where(wrong, high),
-            tried.where(wrong, end),
-        )
+        low, high = low.where(wrong, middle), middle.where(wrong, high)
+        end = tried.where(wrong, end)
     return end

@@ -9,9 +9,8 @@ from advsimple.attacks.grid import rounding
 from advsimple.attacks.hop_skip_jump import hop_skip_jump
 from advsimple.attacks.ledger import Attack
 from advsimple.attacks.masking import gradient_check
-from advsimple.attacks.minimal_norm import bisection, exact, minimal_norm, polish
+from advsimple.attacks.minimal_norm import bisection, exact, minimal_norm, polish, rescaled
 from advsimple.attacks.pgd import apgd, finite_differences, pgd
-from advsimple.attacks.rescaled import rescaled
 from advsimple.attacks.ripples import ripples
 from advsimple.attacks.square import square, square_probe
 from advsimple.errors import InputError

@@ -9,15 +9,6 @@ from advsimple.errors import InputError
 from advsimple.runtime.progress import Progress
 
 
-def whole_levels(eps: float) -> int:
-    """Return how many of the 255 intensity levels fit within `eps`: 2 for 2.55/255."""
-    if not 1 <= (levels := round(255 * eps, 6)) <= 255:
-        raise InputError(
-            f"eps is {eps:g}, but an 8-bit image needs one from 1/255 to 1, such as 2.55/255."
-        )
-    return math.floor(levels)
-
-
 def attack_8_bit(
     model: nn.Module, pixels: Tensor, target: int, *, eps: float, steps: int
 ) -> Tensor:
@@ -25,7 +16,13 @@ def attack_8_bit(
 
     Both images are uint8, shaped (C, H, W). `model` maps images in [0, 1] to (N, K) logits.
     """
-    levels = whole_levels(eps)
+    # Only whole intensity levels count, so 2.55/255 allows two.
+    levels = round(255 * eps, 6)
+    if not 1 <= levels <= 255:
+        raise InputError(
+            f"eps is {eps:g}, but an 8-bit image needs an eps from 1/255 to 1, such as 2.55/255."
+        )
+    levels = math.floor(levels)
     point = pixels.float()
     low, high = (point - levels).clamp(min=0), (point + levels).clamp(max=255)
     best, best_rank = pixels, (False, -math.inf)

@@ -58,6 +58,14 @@ def evaluation_mode(model: Any) -> Iterator[Snapshot]:
         before.restore()
 
 
+def require_model(model: Any) -> None:
+    if not callable(model) or isinstance(model, type):
+        raise InputError(
+            "model must be a torch module, a function from examples to scores, or a fitted "
+            f"scikit-learn classifier, not {model!r:.80}. advsimple.load_model opens a saved model."
+        )
+
+
 def is_analytic(model: Any) -> bool:
     return isinstance(model, HasGradient | HasFastScores)
 
@@ -103,8 +111,8 @@ class Victim:
     read only after an attack, by `missed_fault`.
     """
 
-    # How many times the model runs for each score.
-    draws = 1
+    # Whether the model's scores are random, and how many times it runs for each score.
+    random, draws = False, 1
     # The step of a finite difference, as a share of the pixel's scale.
     _STEP = 1e-3
 
@@ -128,19 +136,13 @@ class Victim:
         # What a gradient costs, in passes.
         self.queries = min(math.prod(shape), MOST_QUERIES) if self.black_box else 1
         self.queries *= self.draws
-        self._threat, self.scales = (
-            threat or Threat(),
-            torch.tensor(1) if scales is None else scales,
-        )
+        self._threat = threat or Threat()
+        self.scales = torch.tensor(1) if scales is None else scales
         self._check_always = check_interval == 1 or self.black_box
         self._first_step = not self.analytic
         self._widen = False
         self._saw_nan: Tensor | bool = False
         self._saw_fault: Tensor | bool = False
-
-    @property
-    def random(self) -> bool:
-        return self.draws > 1
 
     def missed_fault(self) -> bool:
         """Say whether the last attack used a gradient that had failed, and so must run again."""

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from advsimple.arguments import as_examples, as_radius
-from advsimple.attacks.victim import device_of
+from advsimple.attacks.search import ranks_within
+from advsimple.attacks.victim import device_of, require_model
 from advsimple.certificates.base import Boundary, Certificate, Perturbations, Query
 from advsimple.certificates.convex import Convex
 from advsimple.certificates.curvature import Curvature
@@ -78,11 +79,7 @@ def certify(model: Any, x: Any, norm: Any = "l2", box: Any = True, eps: Any = No
         model, x = converted.model, converted.points
     elif hasattr(model, "check_layout"):
         x = model.check_layout(x, box)
-    if not callable(model) or isinstance(model, type):
-        raise InputError(
-            f"certify takes a model or a fitted scikit-learn classifier, not {model!r:.80}. "
-            "advsimple.load_model(path) opens a stored model."
-        )
+    require_model(model)
     points, box = as_examples(x, box, rescale=not estimator)
     enough = 0.0 if eps is None else as_radius(eps)
     radii = certificates(model, points, norm, box, eps=enough or math.inf)
@@ -156,7 +153,7 @@ def _all_comparisons(boundaries: ClassBoundaries, x: Tensor, eps: float) -> Tens
     image, winner, loser = triples.T
     pair = winner.minimum(loser) * model.classes + winner.maximum(loser)
     closeness = proven.clone() if proven.any() else margins
-    place = _places(closeness, image)
+    place = ranks_within(image, closeness)
     # An image's radius is the least of its comparisons', so none needs to prove more than this.
     radius = torch.where(settled, torch.inf, x.new_zeros(len(x)))
 
@@ -183,13 +180,6 @@ def _all_comparisons(boundaries: ClassBoundaries, x: Tensor, eps: float) -> Tens
                 accept(part)
             progress.report(f"class {first} against class {second}, pass {number} of 2")
     return radius.scatter_reduce(0, image, proven, "amin")
-
-
-def _places(closeness: Tensor, image: Tensor) -> Tensor:
-    """Rank each image's comparisons, with 0 for the closest. `image` must be sorted."""
-    order = closeness.argsort(stable=True)
-    order = order[image[order].argsort(stable=True)]
-    return order.argsort() - torch.searchsorted(image.contiguous(), image.contiguous())
 
 
 def _grouped(chosen: Tensor, pair: Tensor, closeness: Tensor) -> list[Tensor]:
