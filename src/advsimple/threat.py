@@ -141,7 +141,7 @@ class Threat:
         free, _ = unit_scale(free, x.dtype)
         return free / free.norm(dim=-1, keepdim=True).clamp(min=1)
 
-    def project(self, x: Tensor, proposal: Tensor, eps: float) -> Tensor:
+    def project(self, x: Tensor, proposal: Tensor, eps: float | Tensor) -> Tensor:
         """Return the allowed point nearest to `proposal`."""
         change = proposal - x
         if self.norm == "linf":

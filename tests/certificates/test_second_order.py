@@ -62,7 +62,7 @@ def test_every_tangent_plane_lies_below_the_score(kernel, seed, pixels, bias):
     growth = (tables.series.decay * (tables.series.unit * sizes).square()).exp()
     truth = model(x + changes)[:, None] * growth / tables.mass
     for point in (changes, -changes, changes.flip(0)):
-        slope, rest, _ = bound.tangent(point, sizes)
+        slope, rest, _ = bound(point, sizes)
         assert ((slope * changes).sum(1, keepdim=True) + rest(sizes) <= truth).all()
 
 
@@ -70,7 +70,7 @@ def test_the_remainders_bound_is_reached_by_a_pure_cubic_term():
     one = torch.ones(1, 1, dtype=torch.float64)
     cube = KernelClassifier(Polynomial(3, offset=0), one, one[0], 0)
     tables, bound = expanded(cube, 0 * one)
-    slope, rest, _ = bound.tangent(-0.3 * one, 0.3 * one)
+    slope, rest, _ = bound(-0.3 * one, 0.3 * one)
     assert float(-0.3 * slope + rest(0.3 * one)) == pytest.approx(-(0.3**3), rel=1e-3)
 
     # A third difference of Gaussians has almost no other terms near its middle.

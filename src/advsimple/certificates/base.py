@@ -180,6 +180,11 @@ class Query:
         return SupportFunction(changes, self.x, changes.pull(-self.sign[:, None] * self.gradient))
 
     @cached_property
+    def to_tangent(self) -> Tensor:
+        """The distance at which the score's tangent plane reaches zero, capped at `limit`."""
+        return self.support.radius(self.margin).fmin(self.limit)
+
+    @cached_property
     def gradient_error(self) -> Tensor:
         """Bound the L2 norm of the gradient's error, (N, 1)."""
         pulled = self.boundary.changes.pull_error(self.gradient)

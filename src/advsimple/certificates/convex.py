@@ -119,16 +119,14 @@ class Convex(Certificate):
         own, rivals = (slice(0, positives), slice(positives, None))[::sign]
         logits = basis.exponents(x) + model.coefficients.double().abs().log()
         first = SoftmaxBound(basis, rounding, logits[:, own], own, self._stretch)
-        shares = first.shares(
-            x,
-            logits[:, rivals],
-            rivals,
-            self._against(query, rows, sign),
-            query.limit[rows] * self._unit,
-            is_l2,
-        )
-        if self.boundary.log_error is not None:
-            shares.error += 2 * self.boundary.log_error(query.x[rows], query.limit[rows])[:, None]
+        limit, log_error = query.limit[rows], self.boundary.log_error
+        against = torch.zeros_like(limit)
+        # The bias and the score's error count as one more rival, unless `log_error` covers them.
+        if log_error is None:
+            against = self.boundary.error(query.x[rows], limit) - sign * float(model.bias)
+        shares = first.shares(x, logits[:, rivals], rivals, against, limit * self._unit, is_l2)
+        if log_error is not None:
+            shares.error += 2 * log_error(query.x[rows], limit)[:, None]
         radius = shares.largest_safe()
 
         # The rest is costly, so it is skipped where the first bound is far too low, or enough.
@@ -143,13 +141,6 @@ class Convex(Certificate):
         sides = [(logits[open_, side], basis.points[side]) for side in (own, rivals)]
         radius[open_] = self._refined(shares, x[open_], start, *sides)
         return radius
-
-    def _against(self, query: Query, rows: Tensor, sign: int) -> Tensor:
-        """Return the bias against `sign` plus the score's error, or 0 if `log_error` covers it."""
-        boundary, limit = self.boundary, query.limit[rows]
-        if boundary.log_error is not None:
-            return torch.zeros_like(limit)
-        return boundary.error(query.x[rows], limit) - sign * float(boundary.model.bias)
 
     def _refined(
         self,

@@ -1,13 +1,12 @@
 """The certificate of a model whose Hessian has one bound everywhere."""
 
 import math
-from functools import partial
 
 import torch
 from torch import Tensor
 
 from advsimple.certificates.base import Boundary, Certificate, Query, first_failure
-from advsimple.certificates.tangents import Tangent, tangent_radii
+from advsimple.certificates.tangents import LowerBound, Tangent, tangent_radii
 from advsimple.kernels.bounds import gamma, lengths
 from advsimple.models.features import FeatureClassifier
 
@@ -33,9 +32,7 @@ class Curvature(Certificate):
     def radius(self, query: Query, known: Tensor) -> Tensor:
         bend = query.x.new_tensor([self._down, self._up])[(query.sign < 0).long()]
         bend = bend * self.boundary.stretch**2 / 2 * (1 + self.boundary.slack)
-        limit = (
-            query.support.radius(query.margin).fmin((query.margin / bend).sqrt()).fmin(query.limit)
-        )
+        limit = query.to_tangent.fmin((query.margin / bend).sqrt())
         margin = (query.margin - query.allowance(limit))[:, None]
 
         def bound(inner: Tensor, outer: Tensor) -> Tensor:
@@ -44,48 +41,35 @@ class Curvature(Certificate):
         radius = first_failure(bound, limit)
         if not self._is_quadratic:
             return radius
-        hope = query.support.radius(query.margin).fmin(query.limit)
-        wanted = (radius < query.enough) & (radius < (1 - _LEAST_GAIN) * hope)
+        wanted = (radius < query.enough) & (radius < (1 - _LEAST_GAIN) * query.to_tangent)
         if not len(rows := wanted.nonzero()[:, 0]):
             return radius
-        expand = partial(_Parabola, self.boundary, (self._down, self._up))
-        return radius.fmax(tangent_radii(query, rows, hope, expand))
+        return radius.fmax(tangent_radii(query, rows, query.to_tangent, self._parabola))
 
+    def _parabola(self, centre: Tensor, sign: Tensor, error: Tensor, _: Tensor) -> LowerBound:
+        """Bound a quadratic score around `centre`, from how fast the score can bend."""
+        changes = self.boundary.changes
+        scales = changes.scales.to(centre)
+        bends = centre.new_tensor([self._down, self._up]) * changes.gain**2
+        down, stride = bends[(sign < 0).long(), None], 1 / bends.sum()
 
-class _Parabola:
-    """A `LowerBound` for a score that bends downwards and upwards by at most `bends`."""
+        def tangent(point: Tensor, length: Tensor) -> Tangent:
+            there = Query(self.boundary, centre + point / scales, length[:, 0], sign)
+            point, margin = scales * (there.x - centre), there.margin[:, None]
+            gradient = changes.pull(sign[:, None] * there.gradient) / scales
+            level = margin - torch.linalg.vecdot(gradient + down * point / 2, point)[:, None]
+            level -= (error + 2 * there.score_error)[:, None] + changes.slack * margin.abs()
+            far, steep = lengths(point)[:, None], lengths(gradient)[:, None]
 
-    mass = 1.0
+            def rest(length: Tensor) -> Tensor:
+                apart = length + far
+                rounding = changes.slack * (steep + down * apart)
+                unsure = there.gradient_error * changes.gain + rounding
+                return level - down * length.square() / 2 - unsure * apart
 
-    def __init__(
-        self,
-        boundary: Boundary,
-        bends: tuple[float, float],
-        centre: Tensor,
-        sign: Tensor,
-        error: Tensor,
-        _: Tensor,
-    ) -> None:
-        self._boundary, self._centre, self._sign, self._error = boundary, centre, sign, error
-        both = centre.new_tensor(bends) * boundary.changes.gain**2
-        self._down, self._stride = both[(sign < 0).long(), None], 1 / both.sum()
+            return gradient + down * point, rest, stride
 
-    def tangent(self, point: Tensor, length: Tensor) -> Tangent:
-        changes, down = self._boundary.changes, self._down
-        scales = changes.scales.to(point)
-        there = Query(self._boundary, self._centre + point / scales, length[:, 0], self._sign)
-        point, margin = scales * (there.x - self._centre), there.margin[:, None]
-        gradient = changes.pull(self._sign[:, None] * there.gradient) / scales
-        level = margin - torch.linalg.vecdot(gradient + down * point / 2, point)[:, None]
-        level -= (self._error + 2 * there.score_error)[:, None] + changes.slack * margin.abs()
-        far, steep = lengths(point)[:, None], lengths(gradient)[:, None]
-
-        def rest(length: Tensor) -> Tensor:
-            apart = length + far
-            unsure = there.gradient_error * changes.gain + changes.slack * (steep + down * apart)
-            return level - down * length.square() / 2 - unsure * apart
-
-        return gradient + down * point, rest, self._stride
+        return tangent
 
 
 def _bends(rows: Tensor, weights: Tensor, matrix: Tensor | None = None) -> tuple[float, float]:

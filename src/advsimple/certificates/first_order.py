@@ -14,7 +14,7 @@ class Exact(Certificate):
 
     def radius(self, query: Query, known: Tensor) -> Tensor:
         # Rounding grows with the radius, so it is bounded at the radius that ignores it.
-        most = query.support.radius(query.margin).fmin(query.limit)
+        most = query.to_tangent
         unsure = query.gradient_error[:, 0] * self.boundary.stretch * most
         return query.support.radius(query.margin - query.allowance(most) - unsure)
 
@@ -47,10 +47,8 @@ class FirstOrder(Certificate):
         shrink = float(boundary.changes.affine is None)
 
         def bound(inner: Tensor, outer: Tensor) -> Tensor:
-            margin, twice = (
-                value - query.fall(outer),
-                2 * (outer * boundary.stretch / sigma).square(),
-            )
+            margin = value - query.fall(outer)
+            twice = 2 * (outer * boundary.stretch / sigma).square()
             decay = torch.where(margin > 0, -twice / 2, -(inner * shrink / sigma).square()).exp()
             # 1 - exp(-u) (1 + u), and the error of its cancellation.
             whole = -torch.expm1(-twice)

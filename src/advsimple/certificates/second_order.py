@@ -107,7 +107,7 @@ class Quadratic:
     ) -> None:
         boundary, series = tables.boundary, tables.series
         u = boundary.changes.features(centre)
-        self._tables, self._centre, self._u, self.mass = tables, centre, u, tables.mass
+        self._tables, self._centre, self._u = tables, centre, u
         # No point of length 1 has a longer delta.
         self._unit = series.unit * boundary.changes.gain
         shift = series.shift(u)
@@ -153,7 +153,7 @@ class Quadratic:
         unshifted = (tables.squared_frobenius + self._relative * size.square()).sqrt()
         return unshifted + added + self._relative * size
 
-    def tangent(self, point: Tensor, length: Tensor) -> Tangent:
+    def __call__(self, point: Tensor, length: Tensor) -> Tangent:
         tables, shift, series = self._tables, self._shift, self._tables.series
         along = torch.linalg.vecdot(shift, point)[:, None]
         products = point @ tables.vectors.T - along
@@ -203,9 +203,8 @@ class SecondOrder(Certificate):
         count, pixels = model.centres.shape
         if "first_order" not in model.certificates or count * count * pixels < _LARGE:
             return True
-        score, gradient = model.score_and_gradient(
-            model.centres[:: max(1, count // _PROBES)].double()
-        )
+        probes = model.centres[:: max(1, count // _PROBES)].double()
+        score, gradient = model.score_and_gradient(probes)
         slope = gradient.norm(2 if self.boundary.threat.norm == "l2" else 1, dim=1)
         length = score.abs() / slope * self.boundary.changes.length
         loss = (2 * self.boundary.squared_norm) ** 0.5 * (length / model.kernel.sigma).square()
@@ -213,7 +212,7 @@ class SecondOrder(Certificate):
 
     def radius(self, query: Query, known: Tensor) -> Tensor:
         boundary = self.boundary
-        hope = query.support.radius(query.margin).fmin(query.limit)
+        hope = query.to_tangent
         wanted = known < query.enough
         if "first_order" in query.radii:
             # The remainder outgrows everything beyond about one bandwidth.
@@ -222,4 +221,4 @@ class SecondOrder(Certificate):
         rows = (wanted & (known < (1 - _LEAST_GAIN) * hope)).nonzero()[:, 0]
         if not len(rows) or not self._can_gain:
             return torch.zeros_like(known)
-        return tangent_radii(query, rows, hope, partial(Quadratic, self._tables))
+        return tangent_radii(query, rows, hope, partial(Quadratic, self._tables), self._tables.mass)

@@ -4,7 +4,6 @@ A point is a change from the centre of a bound, times `Perturbations.scales`.
 """
 
 from collections.abc import Callable
-from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -14,38 +13,32 @@ from advsimple.certificates.base import Query, SupportFunction, first_failure, p
 # How many centres are tried, and how many tangent planes each gets.
 _FIXED, _RECENTRED = (1, 4), (3, 2)
 _CELLS = 48
-# A slope (N, d), a function `rest` of lengths (N, k), and a step size (N, 1).
+# A slope (N, d), a function `rest` of lengths (N, k), and a step size (N, 1). The prediction stands
+# at z if slope . z + rest(l) > 0 for some l >= |z|, and `rest` never rises. A step of the given
+# size against the slope lowers the bound.
 Tangent = tuple[Tensor, Callable[[Tensor], Tensor], Tensor]
-
-
-class LowerBound(Protocol):
-    """A lower bound on the margin, divided by `mass`, around some centres."""
-
-    @property
-    def mass(self) -> Tensor | float: ...
-
-    def tangent(self, point: Tensor, length: Tensor) -> Tangent:
-        """Return a bound that is tight at `point` (N, d), and best for points of `length` (N, 1).
-
-        The prediction stands at z if slope . z + rest(l) > 0 for some l >= |z|, and `rest` never
-        rises. A step of the given size against the slope lowers the bound.
-        """
-
-
+# A lower bound on the margin around some centres. From a point (N, d) and a length (N, 1), it gives
+# the tangent that is tight at that point, and best for points of that length.
+LowerBound = Callable[[Tensor, Tensor], Tangent]
 # It builds a bound from centres (N, d), signs, the predictor's errors, and a curvature (N,) that
 # is small enough to need no tighter bound.
 Expand = Callable[[Tensor, Tensor, Tensor, Tensor], LowerBound]
 
 
-def tangent_radii(query: Query, rows: Tensor, hope: Tensor, expand: Expand) -> Tensor:
-    """Return proven radii for `rows` of the query, and 0 for the others. `hope` estimates them."""
+def tangent_radii(
+    query: Query, rows: Tensor, hope: Tensor, expand: Expand, mass: Tensor | float = 1.0
+) -> Tensor:
+    """Return proven radii for `rows` of the query, and 0 for the other rows.
+
+    `hope` estimates the radii. The bounds from `expand` are on the margin divided by `mass`.
+    """
     radius, search = torch.zeros_like(hope), _Search(query, rows, hope)
     centres, planes = _RECENTRED if search.recentres else _FIXED
     for _ in range(centres):
         search.place_centre(expand)
         for number in range(1, planes + 1):
             rows = search.rows
-            radius[rows] = radius[rows].fmax(search.step(number == planes))
+            radius[rows] = radius[rows].fmax(search.step(number == planes, mass))
             open_ = radius[rows] * (1 - query.boundary.slack) < query.enough[rows]
             if not open_.any():
                 return radius
@@ -88,10 +81,10 @@ class _Search:
         error = query.boundary.error(self.x, self.limit)
         self.bound = expand(self.centre, query.sign[self.rows], error, harmless)
 
-    def step(self, last: bool) -> Tensor:
+    def step(self, last: bool, mass: Tensor | float) -> Tensor:
         """Return the radii that the tangent plane at the worst points proves, and improve both."""
         point = self.scales * (self.worst - self.centre)
-        slope, rest, stride = self.bound.tangent(point, self._length(self.guess))
+        slope, rest, stride = self.bound(point, self._length(self.guess))
         plane = self.scales * slope
         support = SupportFunction(self.changes, self.x, -plane)
         at_x = torch.linalg.vecdot(plane, self.x - self.centre)[:, None]
@@ -103,13 +96,11 @@ class _Search:
         if last or not self.recentres:
             # Fit the bound by a parabola that starts as the score does, and take its zero.
             margin, fall = self.query.margin[self.rows, None], self._fall()
-            share = parabola_zero(
-                margin, fall, margin - fall - self.bound.mass * lowest(self.guess)
-            )
+            share = parabola_zero(margin, fall, margin - fall - mass * lowest(self.guess))
             guess = self.guess * share.nan_to_num(0.1).clamp(min=0.01)
             self.guess = self._capped(guess.fmax(proven[:, None]))
         target = self.worst - stride * slope / self.scales
-        moved = self.threat.project(self.x, target, self.guess)  # type: ignore[arg-type]
+        moved = self.threat.project(self.x, target, self.guess)
         self.worst = moved.where(moved.isfinite().all(1, keepdim=True), self.x)
         return proven
 
