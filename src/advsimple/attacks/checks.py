@@ -95,6 +95,14 @@ class Adapted:
     warnings: list[str] = field(default_factory=list)
 
 
+def require_model(model: Any) -> None:
+    if not callable(model) or isinstance(model, type):
+        raise InputError(
+            "model must be a torch module, a function from examples to scores, or a fitted "
+            f"scikit-learn classifier, not {model!r:.80}. advsimple.load_model opens a saved model."
+        )
+
+
 def adapt(
     model: Any, images: Tensor, y: Any, batch: int, reading: Reading, device: torch.device
 ) -> Adapted:

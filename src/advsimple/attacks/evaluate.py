@@ -20,7 +20,7 @@ from advsimple.arguments import (
     as_radius,
     class_indices,
 )
-from advsimple.attacks.checks import Adapted, adapt
+from advsimple.attacks.checks import Adapted, adapt, require_model
 from advsimple.attacks.eot import RandomVictim
 from advsimple.attacks.evaluation import Evaluation, SuspectEvaluation
 from advsimple.attacks.grid import Grid
@@ -29,14 +29,7 @@ from advsimple.attacks.minimal_norm import polish
 from advsimple.attacks.pgd import pgd
 from advsimple.attacks.stream import blocks_of, class_names, length_of, require_labels_once
 from advsimple.attacks.suite import Member, suite
-from advsimple.attacks.victim import (
-    Victim,
-    default_batch,
-    device_of,
-    evaluation_mode,
-    is_analytic,
-    require_model,
-)
+from advsimple.attacks.victim import Victim, default_batch, device_of, evaluation_mode, is_analytic
 from advsimple.errors import InputError, require_count
 from advsimple.kernels.base import tiles
 from advsimple.models.base import Storable

@@ -58,14 +58,6 @@ def evaluation_mode(model: Any) -> Iterator[Snapshot]:
         before.restore()
 
 
-def require_model(model: Any) -> None:
-    if not callable(model) or isinstance(model, type):
-        raise InputError(
-            "model must be a torch module, a function from examples to scores, or a fitted "
-            f"scikit-learn classifier, not {model!r:.80}. advsimple.load_model opens a saved model."
-        )
-
-
 def is_analytic(model: Any) -> bool:
     return isinstance(model, HasGradient | HasFastScores)
 
@@ -195,8 +187,6 @@ class Victim:
 
     def fooled(self, points: Tensor, y: Tensor) -> Tensor:
         """Say which points are misclassified both as given and in float64."""
-        if not len(points):
-            return y.new_zeros(0, dtype=torch.bool)
         wrong = margin_of(self.scores(points), y) <= 0
         if isinstance(self.model, HasFastScores):
             return wrong

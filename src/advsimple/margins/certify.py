@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from advsimple.arguments import as_examples, as_radius
+from advsimple.attacks.checks import require_model
 from advsimple.attacks.search import ranks_within
-from advsimple.attacks.victim import device_of, require_model
+from advsimple.attacks.victim import device_of
 from advsimple.certificates.base import Boundary, Certificate, Perturbations, Query
 from advsimple.certificates.convex import Convex
 from advsimple.certificates.curvature import Curvature
