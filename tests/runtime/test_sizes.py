@@ -54,8 +54,8 @@ PROBLEMS = [
 @pytest.mark.parametrize("problem", PROBLEMS)
 def test_a_gpus_sizes_give_the_same_verdicts(problem):
     model, x, y = problem()
-    first = evaluate(model, x, y, eps=0.1)
-    # Half of the images hold at this radius.
+    first = evaluate(model, x, y, eps=0.1, attack="minimal_norm", steps=10)
+    # About half of the images hold at this radius.
     eps = 1.01 * float(first.distance[first.correct].median())
     here = evaluate(model, x, y, eps=eps)
     with as_on_gpu():
