@@ -108,8 +108,8 @@ class Threat:
     def scales(self, x: Tensor) -> Tensor:
         """Return the scale of each feature of the examples `x`, (N, ...), as (d,).
 
-        That is the range of its values, or for images the side of the box. A table that has a box
-        also gets its sides, unless the ranges are uneven.
+        With a box, the scale is the box's side. The scale is the range of the feature's values if
+        there is no box, or if `x` is a table whose ranges are uneven.
         """
         low, high = x.flatten(1).aminmax(dim=0)
         scales = high - low
@@ -141,7 +141,7 @@ class Threat:
         free, _ = unit_scale(free, x.dtype)
         return free / free.norm(dim=-1, keepdim=True).clamp(min=1)
 
-    def project(self, x: Tensor, proposal: Tensor, eps: float | Tensor) -> Tensor:
+    def project(self, x: Tensor, proposal: Tensor, eps: float) -> Tensor:
         """Return the allowed point nearest to `proposal`."""
         change = proposal - x
         if self.norm == "linf":
@@ -157,7 +157,7 @@ class Threat:
         return self.clip(torch.addcmul(x, direction, self._l2_level(x, direction, eps)))
 
     def nearest_gain(self, x: Tensor, direction: Tensor, gain: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the nearest z in the box with direction . (z - x) >= gain, and if one exists."""
+        """Return the nearest z in the box with direction . (z - x) >= gain, and if z exists."""
         direction, scale = unit_scale(direction, x.dtype)
         step = direction if self.norm == "l2" else direction.sign()
         gain = torch.where(gain[:, None] > 0, gain[:, None] / scale, 0).to(x.dtype)

@@ -1,4 +1,4 @@
-"""Threat models, attacks and the evaluation that combines them."""
+"""The attacks, and the evaluation that combines them."""
 
 import lazy_loader
 

@@ -106,7 +106,7 @@ def require_model(model: Any) -> None:
 def adapt(
     model: Any, images: Tensor, y: Any, batch: int, reading: Reading, device: torch.device
 ) -> Adapted:
-    """Try an eval-mode `model` on some of the `images`, and wrap it if it needs that."""
+    """Try an eval-mode `model` on some of the `images`, and wrap the model if needed."""
     if isinstance(model, NetworkClassifier):
         inner = adapt(model.network, images, None, batch, reading, device)
         if inner.model is not model.network:
@@ -142,7 +142,7 @@ def adapt(
     warnings = []
     if random:
         warnings.append(
-            f"The model gives random scores. Each verdict is that of most of up to {MOST_DRAWS} "
+            f"The model gives random scores. Each verdict is the majority of up to {MOST_DRAWS} "
             "draws, so a single draw can be less accurate."
         )
     if wrapper.dtype in _HALF or values.dtype in _HALF:
@@ -161,7 +161,7 @@ def adapt(
 
 
 def _first_call(model: Any, images: Tensor, batch: int, part: Any) -> tuple[Wrapper, Tensor, Any]:
-    """Find a precision and a batch size that the model takes. Return them with its output."""
+    """Find a precision and batch size that work. Return the wrapper, its input and its output."""
     weights = model.parameters() if isinstance(model, nn.Module) else ()
     own = [weight.dtype for weight in weights if weight.is_floating_point()]
     dtypes = dict.fromkeys([*own[:1], images.dtype, torch.float32, torch.float64, *_HALF])
@@ -238,7 +238,7 @@ def _is_random(wrapper: Wrapper, sample: Tensor, scores: Tensor) -> bool:
 
 
 def _kind_of(wrapper: Wrapper, sample: Tensor, values: Tensor, may_refuse: bool) -> str:
-    """Tell probabilities from scores. For one output, that moves the boundary from 0 to 1/2."""
+    """Tell probabilities from scores. A single probability has its boundary at 1/2, not at 0."""
     if not in_unit_range(values) or values.isnan().any():
         return "scores"
     if values.ndim == 2:

@@ -9,7 +9,7 @@ from advsimple.kernels.curve import cached_rows
 from advsimple.models.curved import CurvedClassifier
 from advsimple.models.duels import ABSENT, Duels, largest_change
 
-# Many of the nearest rival centres get a short duel, and the most dangerous of them a long one.
+# Many of the nearest rival centres get a short duel, and the most dangerous get a long duel.
 _SHORT_DUEL, _SEARCHED_RIVALS, _FEWEST_STEPS = 4, 4, 24
 _HALVINGS, _BISECTIONS = 8, 11
 # The nearest error is sought up to this many times the radius at which the duels are lost.

@@ -8,7 +8,7 @@ from torch import Tensor
 from advsimple.attacks.victim import Slope, Victim, margin_of
 from advsimple.threat import unit_scale
 
-# A search averages `DRAWS` draws. A vote doubles that until it is clear, up to `MOST_DRAWS`.
+# A search averages `DRAWS` draws. A vote doubles its draws until it is clear, up to `MOST_DRAWS`.
 DRAWS, MOST_DRAWS = 16, 1024
 # In standard deviations: how clear a vote must be, and how far past the boundary a search goes.
 _CONFIDENCE, _OVERSHOOT = 3.0, 2.0

@@ -89,7 +89,7 @@ def evaluate(
         restarts: How many times "apgd" runs.
         distances: Whether to go on to each example's nearest error, which takes longer.
         box: The range of the values: True for [0, 1], False for none, or (low, high).
-        seed: With an example's values, this determines its random starts.
+        seed: An example's random starts depend only on this seed and on the example's values.
         batch_size: The most examples that the model gets at once.
         classes: The label of each score, for a model that does not name its classes.
         output: The position or key of the scores, for a model that returns several things.
@@ -97,7 +97,7 @@ def evaluate(
         bits: With 8, only 8-bit images count as adversarial examples, so they can be saved.
 
     Returns:
-        Each example's verdict, adversarial example and distance, and any doubts about them.
+        Each example's verdict, adversarial example and distance, and any doubts about the attack.
     """
     counts = {"steps": steps, "restarts": restarts, "batch_size": batch_size, "bits": bits}
     for name, count in counts.items():
@@ -107,7 +107,7 @@ def evaluate(
     if step_size is not None:
         step_size = as_radius(step_size, "step_size", positive=True)
         if all(member.attack is not pgd for member in members):
-            raise InputError("step_size is for attack='pgd'; the other attacks choose their own")
+            raise InputError("step_size is for attack='pgd'. Other attacks choose their own steps.")
     require_labels_once(x, y)
     stages = []
     for member in members:
@@ -182,7 +182,7 @@ class _Run:
             x = model.check_layout(x, self.box or False)
             named = model.report.get("classes")
         elif torch.is_tensor(x) and not x.is_floating_point():
-            # The white of a stream's first block holds for the rest, however dark they are.
+            # The first block of a stream sets the value of white for all later blocks.
             self.layout = self.layout or Layout(white=Layout.of(x, self.box).white)
             x = self.layout.check(x, self.box)
         # A model that was fitted to a data set's labels 0, 1, ... does not know their names.
@@ -205,7 +205,7 @@ class _Run:
         return [labels[name] for name in self.names] if {*self.names} <= labels.keys() else []
 
     def _shown_classes(self, classes: list[Any]) -> list[Any]:
-        """Return the names for the model's `classes`. Refuse a data set that lacks some of them."""
+        """Return the names for the model's `classes`. Refuse a data set with fewer classes."""
         if not self.names or self._own_labels():
             return classes
         if len(self.names) < len(classes):
@@ -235,7 +235,7 @@ class _Run:
         labels = class_indices(y, len(images), self.classes)
         labels, blocks = 2 * labels - 1 if probe.ndim == 1 else labels, []
         sizes, shown = sizes_on(device, images[0].numel()), self._shown_classes(self.classes)
-        # The blocks of a call that is small enough can all start from each other's examples.
+        # If all examples fit in memory, attacks may start from the examples of any block.
         pool = Pool(victim, flat(slice(None))) if images.numel() <= sizes.elements else None
         for rows in tiles(0, len(images), sizes.block):
             problem = flat(rows), labels[rows].to(device)

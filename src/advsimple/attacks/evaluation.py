@@ -169,7 +169,7 @@ class Evaluation:
         else:
             chosen = torch.as_tensor(rows).tolist()
         if not chosen:
-            raise InputError("there is no broken image to draw. Choose others with rows=[...].")
+            raise InputError("there is no broken image to draw. Choose images with rows=[...].")
         if not all(type(row) is int and 0 <= row < kept for row in chosen):
             raise InputError(f"rows must be positions from 0 to {kept - 1}, not {chosen!r:.80}")
         clean, adversarial = self.original[chosen], self.adversarial[chosen]
@@ -185,7 +185,7 @@ class Evaluation:
         """Draw accuracy against radius on `ax`, or on a new figure, and return the axes.
 
         `certified` holds `certify`'s radii for the same images, and adds their lower bound.
-        `label` names the curves in the legend, to tell them from those of other calls on `ax`.
+        `label` names the curves in the legend, which helps when several calls share `ax`.
         """
         import matplotlib.pyplot as plt
 
@@ -195,7 +195,7 @@ class Evaluation:
         if certified is not None:
             radii = torch.as_tensor(certified).cpu().double()
             if radii.shape != self.correct.shape:
-                raise InputError(f"certified must hold {len(self.correct)} radii, one an image")
+                raise InputError(f"certified must hold {len(self.correct)} radii, one per image")
             curves["Certified (lower bound)"] = radii.where(self.correct.cpu(), 0)
         ax = ax or plt.subplots()[1]
         end = 1.05 * max(self.eps, float(self.found_distance.nan_to_num(0, 0).max())) or 1.0

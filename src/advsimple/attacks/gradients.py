@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 
 from advsimple.runtime.memory import suppress_unless_memory
 
-# An estimate costs a query for each pixel. Beyond this many, neighbours move together.
+# An estimate costs a query for each pixel. With more pixels, neighbouring pixels share a query.
 MOST_QUERIES = 1024
 
 # Maps points (N, d) to a value for each, (N,).
@@ -48,7 +48,7 @@ def _by_backward(function: Function, points: Tensor) -> Tensor | None:
 
 
 class _Freezer(TorchFunctionMode):
-    """Freezes each parameter as it is used, which finds those inside a plain function too."""
+    """Freezes each parameter as it is used, including parameters inside a plain function."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -79,7 +79,7 @@ _WAYS: tuple[Differentiate, ...] = (
 
 
 def find_way(function: Function, points: Tensor) -> Differentiate | None:
-    """Return the first way that gives `function` a gradient, or None, as if it calls NumPy."""
+    """Return the first way that differentiates `function`, or None, as when it calls NumPy."""
     for way in _WAYS:
         with suppress_unless_memory():
             if way(function, points) is not None:

@@ -56,7 +56,7 @@ class Grid(Threat):
 
 
 def rounding(bits: int, ledger: Ledger, budget: Budget) -> None:
-    """Replace all that the attacks have found by points of the grid, and check those again."""
+    """Round the attacks' examples to the grid, and check the rounded examples again."""
     threat = Threat(ledger.threat.norm, ledger.threat.box)
     grid = Grid(threat, bits, ledger.x)
     rows = ledger.correct()
@@ -66,7 +66,7 @@ def rounding(bits: int, ledger: Ledger, budget: Budget) -> None:
     if not len(rows):
         return
     ledger.report(rows, worst)
-    # A change must move some pixel by over half a level, or rounding leaves nothing of it.
+    # A change must move some pixel by over half a level, or rounding erases the change.
     level = grid.sides.to(x) / grid.top
     largest = ((nearest - x) / level).nan_to_num(0).abs().amax(1, True)
     change = (nearest - x) / (largest / 0.6).clamp(1e-9, 1)

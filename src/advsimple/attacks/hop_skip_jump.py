@@ -27,7 +27,7 @@ _WIDTH = 0.03
 
 
 def hop_skip_jump(ledger: Ledger, budget: Budget) -> None:
-    """Attack the images of a model without gradients, and those where the gradient vanishes."""
+    """Attack all images if the model has no gradients, or else those whose gradient vanishes."""
     victim = ledger.victim
     rows = ledger.correct() if budget.distances and not budget.by_name else ledger.unbroken()
     if not (budget.by_name or victim.black_box):

@@ -31,7 +31,7 @@ class Budget:
     distances: bool
     # Plain PGD's step, if not its default.
     step_size: float | None = None
-    # An attack that the user names runs even on the images that the suite would spare it.
+    # Whether the user named the attack. It then also runs where the suite would skip it.
     by_name: bool = False
 
 
@@ -40,7 +40,7 @@ Attack = Callable[["Ledger", Budget], None]
 
 @dataclass
 class Pool:
-    """Examples that attacks may start from. Each is an error for all but its predicted class."""
+    """Examples to start attacks from. Each is an error for any label but its predicted class."""
 
     victim: Victim
     points: Tensor
@@ -75,7 +75,7 @@ class Ledger:
         self.nearest, self.worst = Best(x, torch.float64), Best(x, torch.float64)
         self.distance, self.lowest = self.nearest.cost, self.worst.cost
         self.distance.masked_fill_(~(self.margin > 0), 0)
-        # Attacks set these three. A settled image needs no more search. `Evaluation` has the rest.
+        # A settled image needs no more search. `Evaluation` defines stalled and unfinished.
         self.settled = self.margin <= 0
         self.stalled, self.unfinished = torch.zeros(2, len(x), dtype=torch.bool, device=x.device)
         # Whether a closed form has given every answer.
@@ -83,7 +83,7 @@ class Ledger:
         self._broken_by: list[str | None] = [None] * len(x)
         self._passes: dict[str, int] = {}
         self._warnings: list[str] = []
-        # Attacks aim just inside the ball, so that rounding the pixels cannot carry them out.
+        # Attacks aim just inside the ball, so that rounding cannot carry a point outside.
         # Rounding at most doubles a change, so half the radius is always safe.
         rounding = torch.finfo(x.dtype).eps * max(1.0, float(x.abs().max()))
         self.inner_eps = max(eps / 2, eps * (1 - 1e-5) - rounding)
@@ -138,7 +138,7 @@ class Ledger:
         return budget.steps if budget.by_name else min(budget.steps, scaled)
 
     def nearest_others(self, rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
-        """Return the nearest examples that would be errors for `rows`: how far, and the points.
+        """Return the distances to the nearest examples that are errors for `rows`, and the points.
 
         The shapes are (N, count) and (N, count, d). Where there are too few, a distance is inf.
         """
@@ -184,9 +184,9 @@ class Ledger:
             rows, points = rows[failed], points[failed]
 
     def report(self, rows: Tensor, points: Tensor, margin: Tensor | None = None) -> Tensor:
-        """Offer `points` within the ball, and return where they have the lowest margin so far.
+        """Offer `points` within the ball. Return a mask of the points with a new lowest margin.
 
-        If their `margin` is given, only those that it shows to be errors are checked.
+        If `margin` is given, only the points whose margin is not positive are checked as errors.
         """
         if margin is None:
             self.offer(rows, points)
@@ -236,8 +236,8 @@ def fingerprints(x: Tensor) -> Tensor:
 def normal(prints: Tensor, count: int, *stream: object) -> Tensor:
     """Return `count` standard normal numbers for each fingerprint, on its device.
 
-    So an image's random numbers do not depend on its batch. Each `stream`, such as a seed, a
-    purpose and a step, gives other numbers.
+    An image's random numbers therefore do not depend on its batch. Each `stream`, such as a seed,
+    a purpose and a step, gives different numbers.
     """
     keys = _mixed(prints ^ random.Random(repr(stream)).getrandbits(63))
     bits = _mixed(keys[:, None] + _counters(count, prints)) & (2**_BITS - 1)

@@ -8,7 +8,7 @@ from advsimple.attacks.victim import Victim
 from advsimple.runtime.block_sizes import sizes_for
 
 _SEGMENTS = 16
-# Points on each segment. A deep network's kinks can fail a test on few, so it is repeated on more.
+# Points on each segment. Kinks can fail the test on few points, so a failure is tested on more.
 _POINTS, _MORE_POINTS = 6, 36
 # A segment's ends lie about this far from the image in each pixel: five 8-bit levels.
 _NOISE = 0.02
@@ -33,7 +33,7 @@ def measure_gradients(ledger: Ledger, count: int) -> tuple[float, float]:
     """Take gradients at `count` points on each of some short random segments.
 
     The gradients' integral should equal the margin's change, even across kinks. Return the share
-    of that change which it misses, and the mean cosine between nearby gradients.
+    of that change which the integral misses, and the mean cosine between nearby gradients.
     """
     rows, threat = ledger.unbroken(), ledger.threat
     rows = rows[torch.linspace(0, len(rows) - 1, _SEGMENTS, device=rows.device).long()]
@@ -51,7 +51,7 @@ def measure_gradients(ledger: Ledger, count: int) -> tuple[float, float]:
         error, cosine = _along_segments(victim, start, end, y, count)
         errors.append(error)
         cosines.append(cosine)
-    # Where nothing changes these are NaN, and no evidence either way.
+    # A segment on which nothing changes gives NaN, which is no evidence either way.
     mismatch, agreement = torch.cat(errors).clamp(max=1).nanmean(), torch.cat(cosines, 1).nanmean()
     return float(mismatch.nan_to_num(0)), float(agreement.nan_to_num(1))
 

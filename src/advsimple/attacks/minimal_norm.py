@@ -20,7 +20,7 @@ _OVERSHOOT = 1e-3
 _PROMISE = 2e-3
 # The least share of the way that a step retreats: at the first step, and at the last.
 _FIRST_FLOOR, _LAST_FLOOR = 0.1, 0.005
-# Of the leading wrong classes, those that seem nearest get a search each.
+# How many leading wrong classes are ranked by distance, and how many of the nearest are searched.
 _RANKED_RIVALS, _SEARCHED_RIVALS = 9, 3
 _BISECTIONS, _VOTED_BISECTIONS = 16, 6
 # `rescaled` starts at the example, at the nearest error so far, at this many examples of other
@@ -32,7 +32,7 @@ _GROWTH, _STRIDE = (0.5, 0.003), (0.15, 0.002)
 
 
 def minimal_norm(ledger: Ledger, budget: Budget) -> None:
-    """Follow the boundary. Under L2, two other searches take over where that does not converge."""
+    """Follow the boundary. Under L2, two other searches take the images that do not converge."""
     rows, enough = (ledger.unsettled(), 0) if budget.distances else (ledger.unbroken(), ledger.eps)
     if not len(rows):
         return
@@ -92,7 +92,7 @@ def _follow_boundary(
     A step retreats part of the way to the image, then returns to the linearised boundary by the
     shortest path in the box. A full retreat solves a linear model at once; on a curved boundary
     the retreat shrinks until steps help. An image leaves once it is fooled within `enough`.
-    With `rival`, the boundary is the one with those classes.
+    With `rival`, each image follows the boundary with its own rival class.
     """
     victim, threat, x, y = ledger.problem(rows)
     search, current = Search(x), start
@@ -230,7 +230,7 @@ def rescaled(ledger: Ledger, budget: Budget) -> None:
 
 
 def _starts(ledger: Ledger, rows: Tensor) -> Tensor:
-    """Return all of the `rows`' first starting points, then all of their second, and so on."""
+    """Return every row's first starting point, then every row's second, and so on."""
     x, nearest = ledger.x[rows], ledger.nearest.points[rows]
     starts = [x, nearest, *ledger.nearest_others(rows, _OTHER_STARTS)[1].unbind(1)]
     # Without gradients, each start costs a query for each feature at each step.
@@ -262,7 +262,7 @@ def _into_ball(threat: Threat, change: Tensor, radius: Tensor, scales: Tensor) -
 def bisection(ledger: Ledger, budget: Budget) -> None:
     """Head for the nearest example of another class, in case that beats the errors found so far.
 
-    One probe on the way shows whether it does, so the results of sound attacks stay as they are.
+    One probe on the way shows whether a nearer error lies there. If none does, nothing changes.
     """
     if not len(rows := ledger.to_shorten(budget)):
         return
@@ -312,7 +312,7 @@ def _cross(ledger: Ledger, rows: Tensor, descent: Tensor, lead: Tensor) -> None:
 
 
 def _cross_nearest(ledger: Ledger, rows: Tensor, weights: Tensor, bias: Tensor) -> None:
-    """Try the wrong classes, nearest first. Skip any that would be no better even without a box."""
+    """Try the wrong classes, nearest first. Skip a class that cannot help even without a box."""
     x, y = ledger.x[rows].double(), ledger.y[rows]
     scores = x @ weights.T + bias
     leads = scores.gather(1, y[:, None]) - scores

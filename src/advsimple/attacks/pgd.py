@@ -20,7 +20,7 @@ _MOST_RIVALS = 9
 _FEWEST_TRIAL_STEPS = 5
 _MOMENTUM = 0.25
 _PATIENCE = 3
-# If an estimated gradient costs more than this, the suite leaves it to `finite_differences`.
+# If a gradient costs more queries than this, the suite skips `apgd` for `finite_differences`.
 _MOST_QUERIES = 128
 # As fractions of the radius: a step this small, or a move this short, ends the search.
 _SMALLEST_STEP, _SHORTEST_MOVE = 1 / 50, 1e-3
@@ -80,7 +80,7 @@ def plain_pgd(
 def apgd(ledger: Ledger, budget: Budget) -> None:
     """Descend with a step that adapts to each image, after APGD (Croce and Hein, 2020).
 
-    The first run starts at the image. The others start at random, and aim at its weakest rivals.
+    The first run starts at the image. Later runs start at random, and aim at the easiest classes.
     """
     if ledger.victim.queries > _MOST_QUERIES and not budget.by_name:
         return
@@ -135,8 +135,8 @@ def descend(
     """Descend with momentum, halving an image's step whenever it stops improving.
 
     Unlike APGD, this projects exactly onto ball and box, and drops an image once it is broken or
-    has converged. Return the points of lowest margin, where the gradient vanished at the start,
-    and where the steps ran out while as many again would have taken the margin to zero.
+    has converged. Return the points of lowest margin, and two masks. The first marks images whose
+    gradient vanished at the start. The second marks images that twice the steps might have broken.
     """
     (victim, threat, x, y), eps = ledger.problem(rows), ledger.inner_eps
     search, unfinished = Search(start, torch.float64), torch.zeros_like(y, dtype=torch.bool)

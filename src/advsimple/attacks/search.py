@@ -15,7 +15,7 @@ class Best:
         self.points, self.cost = x.clone(), x.new_full((len(x),), torch.inf, dtype=dtype)
 
     def update(self, rows: Tensor, points: Tensor, cost: Tensor) -> Tensor:
-        """Keep those of the `rows`' new points that cost less, and return which they are."""
+        """Keep each new point that costs less than its row's best. Return a mask of those kept."""
         lower = cost < self.cost[rows]
         _write(self.points, rows, points, lower)
         _write(self.cost, rows, cost.to(self.cost), lower)
@@ -39,11 +39,11 @@ class Search(Best):
         return len(self.rows)
 
     def consider(self, points: Tensor, cost: Tensor, where: Tensor | bool = True) -> None:
-        """Update the best points with `points`, one for each of `rows`, `where` they count."""
+        """Update the best points from `points`, one for each of `rows`, if `where` is true."""
         self.update(self.rows, points, cost.where(self._open & where, torch.inf))
 
     def record(self, whole: Tensor, part: Tensor, where: Tensor | bool = True) -> None:
-        """Write `part`, with a row for each of `rows`, into `whole`, with one for each image."""
+        """Copy `part`, which has an entry for each of `rows`, into `whole` at those rows."""
         _write(whole, self.rows, part, self._open & where)
 
     def keep(self, wanted: Tensor, points: Tensor, *state: Tensor) -> tuple[Tensor, ...]:

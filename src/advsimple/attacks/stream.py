@@ -16,7 +16,7 @@ _LABEL_KEYS = {"y", "label", "labels", "target"}
 
 
 def require_labels_once(x: Any, y: Any) -> None:
-    """Refuse arrays that come without `y`, and a stream that comes with it."""
+    """Refuse an array `x` without `y`, and refuse a stream `x` with `y`."""
     is_array = hasattr(x, "shape") or not isinstance(x, Iterable | Dataset)
     if is_array if y is None else isinstance(x, DataLoader | Dataset | Iterator):
         raise InputError("give examples x and their labels y, or a DataLoader or Dataset and no y")
@@ -38,7 +38,7 @@ def class_names(stream: Any) -> list[str]:
     if isinstance(stream, ConcatDataset):
         first, *others = map(class_names, stream.datasets)
         if any(first and names and names != first for names in others):
-            raise InputError("the parts of this ConcatDataset number different classes from 0")
+            raise InputError("the ConcatDataset's parts have different classes, so labels clash")
         return first
     names = getattr(stream, "classes", None)
     is_relabelled = getattr(stream, "target_transform", None) is not None

@@ -29,7 +29,7 @@ STRONGEST: list[Attack] = [
     square,
     hop_skip_jump,
 ]
-# The attacks that a user can name. The other two build on what earlier attacks have found.
+# The attacks that a user can name. The two left out need the results of earlier attacks.
 NAMED = {run.__name__: run for run in (pgd, *STRONGEST) if run not in (rescaled, square_probe)}
 
 

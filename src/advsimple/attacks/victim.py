@@ -39,7 +39,7 @@ Slope = tuple[Tensor, Tensor, Tensor, Tensor]
 
 @contextmanager
 def evaluation_mode(model: Any) -> Iterator[Snapshot]:
-    """Call the model's `eval()` and yield its state. Afterwards, hand it back as it came."""
+    """Call the model's `eval()` and yield its state. Afterwards, restore its mode and state."""
     modules = model.modules() if isinstance(model, nn.Module) else ()
     # Frozen TorchScript and exported modules have their mode built in.
     modes = [(module, module.training) for module in modules if hasattr(module, "training")]
@@ -78,7 +78,7 @@ def default_batch(device: torch.device, shape: torch.Size, light: bool) -> int:
 
 
 def leads_of(scores: Tensor, y: Tensor) -> Tensor:
-    """Return how far the true label leads each class, (N, K) or (N, 1); inf for itself."""
+    """Return the true label's lead over each class, (N, K) or (N, 1). Its own entry is inf."""
     if scores.ndim == 1:
         return (scores * y)[:, None]
     return (scores.gather(1, y[:, None]) - scores).scatter(1, y[:, None], torch.inf)
@@ -90,7 +90,7 @@ def margin_of(scores: Tensor, y: Tensor) -> Tensor:
 
 
 class Victim:
-    """The victim model: it runs flat points in batches, and counts them.
+    """The model under attack. It scores flat points in batches, and counts the points.
 
     `goal` names the function whose gradient an attack follows. "margin" is the true label's lead.
     "cross_entropy" weighs all wrong classes, as the textbook loss does, but never saturates.
@@ -147,7 +147,7 @@ class Victim:
 
     def _refuse_nan(self) -> None:
         if self._saw_nan:
-            raise InputError("the model returned NaN for an image in the threat model")
+            raise InputError("the model returned NaN. Check its weights, and the range in `box`.")
         self._saw_nan = False
 
     def count(self, images: int) -> None:
@@ -159,7 +159,7 @@ class Victim:
         return self._batched(self.model, points)
 
     def check_precision(self, points: Tensor, y: Tensor, margins: Tensor) -> None:
-        """Search a closed form in float64 if its terms cancel, so that float32 gives noise."""
+        """Switch a closed-form model's searches to float64, if float32 gives mostly noise."""
         if isinstance(self.model, HasFastScores) and points.dtype != torch.float64:
             few = slice(_CHECKED_POINTS)
             error = (self.margins(points[few], y[few]) - margins[few]).abs()
@@ -175,7 +175,7 @@ class Victim:
         return margin_of(self._batched(self._scorer("margin"), points), y).double()
 
     def leads(self, points: Tensor, y: Tensor, scores: Tensor) -> Tensor:
-        """Return how far the true label leads each class, (N, K); inf where that is no rival.
+        """Return the true label's lead over each class, (N, K); inf for a class that is no rival.
 
         The model runs again only if `scores` is one number that pools several classes.
         """
@@ -203,10 +203,10 @@ class Victim:
             self._is_fitted = True
 
     def descent(self, points: Tensor, y: Tensor, goal: str, rival: Tensor | None = None) -> Slope:
-        """Return the margin, the goal's value, its steepest descent, and that vector's scale.
+        """Return the margin, the goal's value, the goal's steepest descent, and its scale.
 
         The descent's largest entry is 1, and the scale is in float64, so nothing underflows.
-        With `rival`, the goal is the lead over those classes alone.
+        With `rival`, the goal is each point's lead over its own rival class.
         """
         self.fit_batch(points)
         if len(points) <= self.batch:

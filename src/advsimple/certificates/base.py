@@ -17,7 +17,7 @@ from advsimple.models.rounding import rounding_of
 from advsimple.threat import Threat, unit_scale
 
 _CELLS, _PASSES = 256, 3
-# From examples and radii (N,) to a bound that holds within those radii.
+# Maps examples and radii (N,) to a bound on the rounding error within those radii.
 ErrorBound = Callable[[Tensor, Tensor], Tensor]
 
 
@@ -163,7 +163,7 @@ class Query:
     ) -> None:
         self.boundary, self.x, self.enough = boundary, x, enough
         self.features = boundary.changes.features(x)
-        # The gradient is that at the features.
+        # The gradient is with respect to the features.
         score, self.gradient = boundary.model.score_and_gradient(self.features)
         self.sign = score.sign() if sign is None else sign
         self.margin = self.sign * score
@@ -209,7 +209,7 @@ class Query:
 class Certificate(ABC):
     """A lower bound on the distance to a boundary. docs/certificates.md has the proofs.
 
-    It is used for the models that list its name in their `certificates`.
+    A certificate applies to the models that list its name in their `certificates`.
     """
 
     def __init__(self, boundary: Boundary) -> None:

@@ -97,7 +97,7 @@ class SoftmaxBound:
 class Convex(Certificate):
     def __init__(self, boundary: Boundary) -> None:
         super().__init__(boundary)
-        # Behind an affine map, it proves an L2 radius in the features, `_unit` times the true one.
+        # Behind an affine map, the proof is for an L2 ball in the features, `_unit` times as large.
         self._threat, self._stretch, self._unit = boundary.threat, boundary.stretch, 1.0
         if boundary.changes.affine is not None:
             self._threat, self._stretch, self._unit = Threat("l2", False), 1.0, boundary.stretch
@@ -129,7 +129,7 @@ class Convex(Certificate):
             shares.error += 2 * log_error(query.x[rows], limit)[:, None]
         radius = shares.largest_safe()
 
-        # The rest is costly, so it is skipped where the first bound is far too low, or enough.
+        # Refining is costly, so it is skipped where the first bound is far too low, or enough.
         hopeful = radius > (0.3 if is_l2 else 0.1) * known
         open_ = (hopeful & (radius < query.enough[rows] * self._unit)).nonzero()[:, 0]
         if not (len(open_) and shares.offsets.numel()):

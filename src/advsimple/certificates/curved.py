@@ -1,7 +1,7 @@
 """The convex certificate behind the pixel curve. docs/certificates.md has the proof.
 
 The log of each rival's share is bounded by a line in the squared radius. All rivals get a rough
-line at once, and then the most threatening get their own, until the rest no longer matter.
+line at once. Then the most threatening rivals get tight lines, until the rest no longer matter.
 """
 
 import math
@@ -22,12 +22,12 @@ from advsimple.runtime.progress import Progress
 
 _KNOTS, _FEWEST_RIVALS, _MOST_RIVALS = 13, 8, 64
 _FIRST_PLAYS, _LATER_PLAYS, _HALVINGS = 9, 5, 9
-# Rivals keep their rough lines once those give them no more than this share together.
+# The remaining rivals keep their rough lines once their total share is at most this.
 _NEGLIGIBLE = 0.03
 
 
 class CurvedConvex:
-    """Its radii hold in any box: outside [0, 1] the curve is flat, so no change gains there."""
+    """Radii that hold in any box, since the curve is flat outside [0, 1]."""
 
     def __init__(self, model: CurvedClassifier, changes: Perturbations) -> None:
         self._model, self._changes, self._norm = model, changes, changes.threat.norm

@@ -20,7 +20,7 @@ Tangent = tuple[Tensor, Callable[[Tensor], Tensor], Tensor]
 # A lower bound on the margin around some centres. From a point (N, d) and a length (N, 1), it gives
 # the tangent that is tight at that point, and best for points of that length.
 LowerBound = Callable[[Tensor, Tensor], Tangent]
-# It builds a bound from centres (N, d), signs, the predictor's errors, and a curvature (N,) that
+# Builds a bound from centres (N, d), signs, the predictor's errors, and a curvature (N,) that
 # is small enough to need no tighter bound.
 Expand = Callable[[Tensor, Tensor, Tensor, Tensor], LowerBound]
 
@@ -100,7 +100,7 @@ class _Search:
             guess = self.guess * share.nan_to_num(0.1).clamp(min=0.01)
             self.guess = self._capped(guess.fmax(proven[:, None]))
         target = self.worst - stride * slope / self.scales
-        moved = self.threat.project(self.x, target, self.guess)
+        moved = self.threat.project(self.x, target, self.guess)  # type: ignore[arg-type]
         self.worst = moved.where(moved.isfinite().all(1, keepdim=True), self.x)
         return proven
 

@@ -1,4 +1,4 @@
-"""The kernels of Table 4.1, and the base class of a user's own. See docs/svm.md."""
+"""The kernels of Table 4.1, and the base class of a user's own. See docs/models.md."""
 
 import lazy_loader
 

@@ -15,7 +15,7 @@ from advsimple.runtime.block_sizes import CPU, sizes_for
 TILE_ROWS, TILE_COLUMNS = CPU.rows, CPU.columns
 _DIAGONAL_BLOCK = 64
 Columns = slice | Tensor
-# What a `Kernel` may declare about its formula. A subclass may have another, so inherits none.
+# What a `Kernel` may declare about its formula. Subclasses may change it, so they inherit none.
 _SHORTCUTS = (
     *("diagonal", "basis", "from_bytes", "copies_points", "certificates", "rounding", "series"),
     *("is_linear", "is_quadratic", "is_radial", "is_semidefinite"),
@@ -24,13 +24,13 @@ _SHORTCUTS = (
 
 @dataclass(frozen=True)
 class Kernel(ABC):
-    """A subclass needs only `__call__`. The rest makes it faster, or gives it certificates."""
+    """A subclass needs only `__call__`. The other members add speed, or certificates."""
 
     # The kernel's row of Table 4.1, as plain text and as LaTeX.
     title: ClassVar[str]
     parameter: ClassVar[tuple[str, str]] = ("", "")
     formula: ClassVar[tuple[str, str]]
-    # Its `Rounding` and `Series` classes, from kernels/bounds.py. Certificates need the first.
+    # Its `Rounding` and `Series` classes, from kernels/bounds.py. Certificates need `rounding`.
     rounding: ClassVar[Any] = None
     series: ClassVar[Any] = None
     # A method that gives its values on 8-bit images, as svm/byte_kernel.py describes.

@@ -17,7 +17,7 @@ from advsimple.kernels.base import Basis
 FLOOR = math.exp(-599)
 # This many roundings cover taking the log of any float64 and exponentiating it again.
 LOG_ROUNDINGS = 4096
-# It weighs terms (N, M) by coefficients, as `Expansion.product` does.
+# Weighs terms (N, M) by coefficients, as `Expansion.product` does.
 Product = Callable[[Tensor, Tensor], Tensor]
 
 

@@ -59,10 +59,13 @@ class UserKernel(Kernel):
     def with_bandwidth(
         cls, factory: str, arguments: dict[str, Any], sigma: float, is_given: bool
     ) -> "UserKernel":
-        """Pass `sigma` to a factory that takes it. If the user gave a bandwidth, it must."""
+        """Pass `sigma` to a factory that takes it. Refuse a user's bandwidth that is not used."""
         takes_sigma = "sigma" in inspect.signature(load_callable(factory)).parameters
         if is_given and (not takes_sigma or "sigma" in arguments):
-            raise InputError(f"the bandwidth would have no effect: {factory} takes no other sigma.")
+            raise InputError(
+                f"the bandwidth would have no effect: {factory} takes no sigma, or `arguments` "
+                "sets sigma already. Remove the key `sigma` or `bandwidth`."
+            )
         return cls(factory, {"sigma": sigma} | arguments if takes_sigma else arguments)
 
     def __call__(self, x: Tensor, z: Tensor) -> Tensor:

@@ -77,7 +77,7 @@ def _or_one(lengths: Tensor) -> Tensor:
 
 
 def _profile(gap: Tensor, depth: int, differentiate: bool) -> tuple[Tensor, Tensor | None]:
-    """Return f(u) and, if asked, f'(u), for u = 1 - `gap`. docs/svm.md has the recursion."""
+    """Return f(u) and, if asked, f'(u), for u = 1 - `gap`. docs/models.md has the recursion."""
     f, cusp = 1 - gap, 64 * torch.finfo(gap.dtype).eps
     # The derivatives in u of f, and of the current layer's cosine.
     slope, cosine_slope = (torch.ones_like(gap) if differentiate else None for _ in range(2))
@@ -99,7 +99,7 @@ def _profile(gap: Tensor, depth: int, differentiate: bool) -> tuple[Tensor, Tens
 class NTK(Kernel):
     """The neural tangent kernel of an infinitely wide ReLU network, dense and without biases.
 
-    It is the product of the network's gradients in its weights at x and at x', before training.
+    It is the dot product of the untrained network's weight gradients at x and at x'.
 
     Args:
         depth: The number of hidden layers.

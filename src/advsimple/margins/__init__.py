@@ -1,4 +1,4 @@
-"""Margins (section 4.4) and certificates."""
+"""The margins of the thesis's section 4.4, and `certify`."""
 
 import lazy_loader
 

@@ -44,7 +44,7 @@ CERTIFICATES: dict[str, type[Certificate]] = {
     "convex": Convex,
     "second_order": SecondOrder,
 }
-# Rivals beyond these keep their rough radius, unless it is under half of the image's radius.
+# All but this many nearest rivals keep their rough radius, unless it is under half the image's.
 _NEAREST_RIVALS = 16
 # Where the centres' variance is under this many sigma^2, the second order usually beats the convex
 # certificate, which therefore goes last.
@@ -52,13 +52,13 @@ _WIDE = 4
 
 
 class NoCertificate(UserWarning):
-    """Radii are 0 for want of a proof, which says nothing about the model's robustness."""
+    """No certificate covers the model, so all radii are 0. The model may still be robust."""
 
 
 def certify(model: Any, x: Any, norm: Any = "l2", box: Any = True, eps: Any = None) -> Tensor:
     """Return, for each example, a radius within which the prediction provably stays the same.
 
-    It is the best of the thesis's Theorem 4.4.4 and the bounds proven in docs/certificates.md.
+    The radius is the best of the thesis's Theorem 4.4.4 and the bounds in docs/certificates.md.
 
     Args:
         model: A linear, kernel or random-features model, ours or scikit-learn's.
@@ -107,7 +107,7 @@ def certificates(
     weight_norm: float | None = None,
     eps: float = math.inf,
 ) -> dict[str, Tensor]:
-    """Return the radii of each certificate that applies, by name; for K classes, just their best.
+    """Return the radii of each certificate that applies, by name; for K classes, only the best.
 
     A costly certificate gives 0 where the cheaper ones prove `eps`, or where it cannot beat them.
     `weight_norm` is a binary model's `weight_norm()`, if that is known already.

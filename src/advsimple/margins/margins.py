@@ -61,8 +61,8 @@ def weight_norms(model: nn.Module, x: Tensor) -> Tensor:
 def data_margin(model: nn.Module, x: Any, y: Any, box: Any = True) -> Tensor:
     """Return the L2 distance to the decision boundary, the thesis's Equation 4.4.5.
 
-    As in Figure 4.5.1, it is found by PGD stopped early, then bisection. That bounds the distance
-    from above, and `certify` bounds it from below.
+    As in Figure 4.5.1, PGD runs until the label flips, and bisection then finds the boundary. The
+    result is an upper bound on the distance. `certify` gives a lower bound.
 
     Args:
         model: A binary classifier, whose score f is positive for the later class.

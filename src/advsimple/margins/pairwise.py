@@ -162,7 +162,7 @@ def has_formula(model: Any) -> bool:
 def require_faithful(model: Any, images: Tensor, changes: Perturbations) -> None:
     """Refuse a model whose scores are not those that its attributes give.
 
-    They are compared on some of the images, and on points near them and far from them.
+    The scores are compared on some of the images, and on random points both near and far.
     """
     x = images.flatten(1).to(device_of(model, images.device))
     count = min(_EXAMPLES, model.tile_rows(x)) if isinstance(model, Multiclass) else _EXAMPLES
@@ -192,7 +192,7 @@ def require_faithful(model: Any, images: Tensor, changes: Perturbations) -> None
             return
     raise InputError(
         f"this {type(model).__name__} does not give the scores that follow from its {source}, so a "
-        "certificate would be for another model. Remove its hooks, or build it anew after an edit."
+        "certificate would be for another model. Remove any hooks, and rebuild an edited model."
     )
 
 
