@@ -54,7 +54,8 @@ def measure(context: JobContext, options: Seeded, plane: Path) -> None:
             titles.append(f"{title}, not separable")
             continue
         titles.append(title)
-        arrays[f"scores_{index}"] = model(torch.cartesian_prod(grid, grid)).view(len(grid), -1).T
+        scores = model(torch.cartesian_prod(grid, grid)).float()
+        arrays[f"scores_{index}"] = scores.view(len(grid), -1).T
         if "support_vectors" in model.report:
             arrays[f"support_{index}"] = y * model(x) <= 1 + 2 * TOLERANCE
     stored = {name: values.numpy() for name, values in arrays.items()}
