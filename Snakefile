@@ -41,6 +41,7 @@ rule all:
 
 onstart:
     preflight()
+    drop_needless_rate_limit()
     if CONFIG.warm_start:
         start_server(SCRIPT)
 

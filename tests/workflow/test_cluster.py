@@ -61,6 +61,10 @@ def test_the_gpu_profile_runs_and_lets_jobs_share(study):
     assert "jobs_per_gpu=4" in log.read_text("utf-8")
 
 
+def test_a_local_run_leaves_no_timers_that_rerun_the_scheduler(study):
+    study.run("table_4_1", prelude="import threading; del threading.Timer")
+
+
 def test_no_more_jobs_hold_a_gpu_than_may_and_each_gets_its_share(tmp_path, monkeypatch):
     def give_up(seconds):
         raise TimeoutError

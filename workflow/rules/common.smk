@@ -92,7 +92,7 @@ def relative(path):
 
 def refuse(kind, name, choices):
     hint = unknown(name, choices).partition(" Valid:")[0]
-    sys.exit(f"{kind} {hint} docs/configuration.md lists the targets.")
+    sys.exit(f"{kind} {hint} docs/running.md lists the targets.")
 
 
 def outputs_of(kind):
@@ -188,6 +188,17 @@ def preflight():
         command = sys.executable, SCRIPT, write_description(check), ".snakemake/log/preflight.log"
         if subprocess.run(command).returncode:
             sys.exit(1)
+
+
+def drop_needless_rate_limit():
+    """Turn off Snakemake's default limit of 100 job starts a second, which no local run reaches.
+
+    With a limit, each finished job leaves a timer that reruns the scheduler every second until the
+    run ends. Those timers took a tenth of the preset quick's CPU time, and no option stops them.
+    """
+    limit = workflow.scheduling_settings.max_jobs_per_timespan
+    if workflow.local_exec and limit and limit.max_jobs >= 100 * limit.timespan:
+        workflow.scheduler.job_rate_limiter = None
 
 
 def write_description(description):

@@ -1,6 +1,7 @@
 from advsimple.studies.linear_classifiers.study import MEASURE_PLANE
 
 
+# Snakemake starts jobs with no inputs last, when their slow figures would delay the end of the run.
 rule measure_plane:
     input:
         settings=settings_of(MEASURE_PLANE),
@@ -8,6 +9,7 @@ rule measure_plane:
         **outputs_of(MEASURE_PLANE),
     log:
         log_of(MEASURE_PLANE),
+    priority: 1
     localrule: True
     conda:
         CPU_ENVIRONMENT

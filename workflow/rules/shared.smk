@@ -7,7 +7,7 @@ from advsimple.pipeline.plan.jobs import (
 )
 
 
-# Jobs with outdated files wait for this one, which puts those away before Snakemake deletes them.
+# A job with outdated files waits for this rule, which saves the files before Snakemake deletes any.
 rule update_folder:
     input:
         update_if_outdated,
@@ -15,7 +15,7 @@ rule update_folder:
         KEYS,
     log:
         f"results/{PLAN.name}/logs/update_folder.log",
-    priority: 1
+    priority: 2
     localrule: True
     conda:
         CPU_ENVIRONMENT

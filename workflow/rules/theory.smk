@@ -1,6 +1,7 @@
 from advsimple.studies.theory.study import MEASURE_THEORY, MEASURE_THEORY_CLAIMS
 
 
+# Snakemake starts jobs with no inputs last, when their slow figures would delay the end of the run.
 rule measure_theory:
     input:
         settings=settings_of(MEASURE_THEORY),
@@ -8,6 +9,7 @@ rule measure_theory:
         **outputs_of(MEASURE_THEORY),
     log:
         log_of(MEASURE_THEORY),
+    priority: 1
     localrule: True
     conda:
         CPU_ENVIRONMENT
@@ -28,6 +30,7 @@ rule measure_theory_claims:
         **outputs_of(MEASURE_THEORY_CLAIMS),
     log:
         log_of(MEASURE_THEORY_CLAIMS),
+    priority: 1
     localrule: True
     conda:
         CPU_ENVIRONMENT
