@@ -1,18 +1,16 @@
 """Short jobs, forked from a process that has loaded torch and matplotlib already.
 
-Loading those takes longer than most of a small preset's jobs. The process that the scheduler starts
-hands over its arguments and its output, waits, and takes the fork with it if it is killed. Where
-there is no such server, as on a cluster's nodes, it runs the job itself.
+Loading the libraries takes longer than most of a small preset's jobs. So the process that Snakemake
+starts is only a client: it hands its arguments and output streams to the server, and waits. If the
+client is killed, the fork ends too. With no server, as on a cluster's nodes, the client runs the
+job itself.
 """
 
-import atexit
 import json
 import os
 import socket
-import subprocess
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 # The variable that tells a job where its run's server listens.
 SOCKET = "ADVSIMPLE_SERVER"
@@ -23,6 +21,11 @@ _THREADS = "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"
 
 def start_server(entry_point: Path) -> None:
     """Serve this process's jobs until it ends. Only on Linux is it safe to fork these libraries."""
+    # Every job imports this module, and should not wait for these.
+    import atexit
+    import subprocess
+    from tempfile import TemporaryDirectory
+
     if sys.platform == "linux":
         atexit.register((folder := TemporaryDirectory(prefix="advsimple-")).cleanup)
         os.environ[SOCKET] = str(Path(folder.name, "socket"))

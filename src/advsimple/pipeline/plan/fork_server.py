@@ -1,4 +1,4 @@
-"""The server that `fork_client` describes. It can be imported only where processes can fork."""
+"""The server that `fork_client` describes. Import it only where processes can fork."""
 
 import gc
 import importlib
@@ -12,10 +12,21 @@ import threading
 
 from advsimple.pipeline.plan.fork_client import ACCEPTED, SOCKET
 
-# A run of no more jobs than this would not repay the loading.
+# The first jobs run by themselves, since a run of so few jobs would not repay the loading.
 _COLD_JOBS = 3
 _RUNNER = "advsimple.pipeline.plan.run"
-_LOADED = _RUNNER, "advsimple.pipeline.jobs.robustness", "advsimple.reporting.style", "scipy.stats"
+_LOADED = (
+    _RUNNER,
+    "advsimple.pipeline.jobs.robustness",
+    "advsimple.pipeline.jobs.training",
+    "advsimple.reporting.style",
+    "advsimple.svm.fit",
+    "fontTools.subset",
+    "matplotlib.backends.backend_pdf",
+    "numba",
+    "pyarrow.pandas_compat",
+    "scipy.stats",
+)
 
 
 def serve() -> None:
@@ -33,9 +44,10 @@ class _Server(socketserver.ForkingMixIn, socketserver.UnixStreamServer):
         if self._requests == _COLD_JOBS + 1:
             for name in _LOADED:
                 importlib.import_module(name)
-            # The first optimizer makes torch load its compiler.
-            torch = sys.modules["torch"]
+            # torch loads its compiler for the first optimizer, and numba for the first function.
+            torch, numba = sys.modules["torch"], sys.modules["numba"]
             torch.optim.SGD([torch.zeros(1)])
+            numba.njit(lambda: 0)()
             gc.freeze()
         return self._requests > _COLD_JOBS
 
