@@ -64,6 +64,14 @@ models: {net: {method: module, factory: "torch.nn:Flatten", arguments: {start_di
     assert settings.models["mnist"]["net"].method.arguments == {"start_dim": 1}
 
 
+def test_a_file_is_read_again_once_edited_and_each_reader_gets_its_own_copy(tmp_path):
+    (file := tmp_path / "mine.yaml").write_text("photo: {steps: 3}")
+    read_yaml(file)["photo"].clear()
+    assert read_yaml(file) == {"photo": {"steps": "3"}}
+    file.write_text("photo: {steps: 4}")
+    assert read_yaml(file) == {"photo": {"steps": "4"}}
+
+
 def test_an_alias_bomb_is_refused():
     lines = ["a0: &a0 [1]", *(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]" for n in range(30))]
     with pytest.raises(InputError, match="100,000 values"):

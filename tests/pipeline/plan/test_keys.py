@@ -57,9 +57,9 @@ def test_a_key_leaves_out_the_other_definitions_of_a_file():
     assert "training/classical:fit_constant" in definitions_of("train/mnist/constant")
     assert "training/classical:fit_constant" not in definitions_of("train/mnist/perceptron")
     assert "studies/theory/show:figure_2_3_1" not in definitions_of("figure_3_3_1")
-    for title in plan_of().measurements.by_title:
-        shown = [name for name in sources_of(title) if re.search("reporting|show|claims", name)]
-        assert not shown, title
+    for title, job in plan_of().measurements.by_title.items():
+        files = {file.relative_to(keys.PACKAGE).as_posix() for file, _ in job._definitions}
+        assert not [name for name in files if re.search("reporting|show|claims", name)], title
 
 
 SCRIPT = """
@@ -108,7 +108,7 @@ def test_a_new_registry_entry_changes_no_key(tmp_path, monkeypatch):
     texts = ['{"a": "advsimple.a:b"}', '{"a": "advsimple.a:b", "c": "advsimple.c:d"}', '{"a": "b"}']
     for number, text in enumerate(texts):
         (tmp_path / f"{number}.py").write_text(text)
-    one, two, plain = (keys.parse(tmp_path / f"{number}.py").digest for number in range(3))
+    one, two, plain = (keys.fingerprint(tmp_path / f"{number}.py") for number in range(3))
     assert one == two != plain
 
 
@@ -127,13 +127,13 @@ def test_a_digest_is_the_same_on_every_python(tmp_path):
         "f'{a!r:>{b}} {c:.1f}' 'é' f'{d[\"e\"]}'",
     ]
     (tmp_path / "sample.py").write_text("\n".join([*lines, "for a, b in c: pass"]), "utf-8")
-    assert keys.parse(tmp_path / "sample.py").digest == "c8bf6a42302b2a76d072"
+    assert keys.fingerprint(tmp_path / "sample.py") == "c8bf6a42302b2a76d072"
 
 
 def test_prose_and_layout_do_not_count(tmp_path):
     for name, text in {"a": "x = 1", "b": '"""Doc."""\nx=1 # x', "c": "x = 2"}.items():
         (tmp_path / f"{name}.py").write_text(text)
-    plain, prose, other = (keys.parse(tmp_path / f"{name}.py").digest for name in "abc")
+    plain, prose, other = (keys.fingerprint(tmp_path / f"{name}.py") for name in "abc")
     assert plain == prose != other
 
 
@@ -144,7 +144,7 @@ def test_any_change_of_meaning_counts(tmp_path):
     texts += ["if a:\n b\n c", "if a:\n b\nc", "if a:\n b\nelse:\n c"]
     for number, text in enumerate(texts):
         (tmp_path / f"{number}.py").write_text(text)
-    assert len({keys.parse(file).digest for file in tmp_path.iterdir()}) == len(texts)
+    assert len({keys.fingerprint(file) for file in tmp_path.iterdir()}) == len(texts)
 
 
 def test_a_folders_hash_follows_links_and_survives_a_cycle(tmp_path):

@@ -1,10 +1,11 @@
-"""Reading config files so that each value stays as typed, for its key's own type to read.
+"""Reading config files so that each value stays as text, until its key's type is known.
 
-YAML itself would make 8 of the label `010`, and 202401 of the folder `2024_01`.
+YAML itself would turn the label `010` into 8, and the folder `2024_01` into 202401.
 """
 
 import argparse
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,10 +39,17 @@ for _kind in ("str", "bool", "int", "float", "timestamp"):
 
 def read_yaml(source: Path | str) -> Any:
     """Read a file or a text. Unlike Snakemake's reader, this refuses a key that is repeated."""
+    content = source.read_bytes() if isinstance(source, Path) else source
+    return _resolve(_parse(source, content), iter(range(_MOST_VALUES)), as_text=True)
+
+
+@cache
+def _parse(source: Path | str, content: bytes | str) -> Any:
+    """Parsing is slow, so each file is parsed again only if its `content` has changed."""
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Constructor
     try:
-        return _resolve(yaml.load(source), iter(range(_MOST_VALUES)), as_text=True)
+        return yaml.load(source)
     except YAMLError as error:
         problem = " ".join(str(error).partition("To suppress")[0].split())
         raise InputError(f"{source} is not valid YAML: {problem}") from error
@@ -82,13 +90,13 @@ def merge(base: Any, override: Any) -> Any:
 
 def _resolve(node: Any, allowance: Iterator[int], as_text: bool) -> Any:
     if next(allowance, None) is None:
-        raise InputError(f"it holds over {_MOST_VALUES:,} values once its aliases are expanded.")
+        raise InputError(f"the config's aliases expand to over {_MOST_VALUES:,} values.")
     if isinstance(node, _Scalar):
         return node.text if as_text else node.value
     if isinstance(node, list):
         return [_resolve(item, allowance, as_text) for item in node]
     if not isinstance(node, dict):
         return node
-    # A factory's arguments have no type but YAML's.
+    # A factory's `arguments` have no declared types, so they keep the types that YAML gives them.
     items = {str(_resolve(key, allowance, True)): item for key, item in node.items()}
     return {k: _resolve(item, allowance, as_text and k != "arguments") for k, item in items.items()}

@@ -1,7 +1,7 @@
 """Hashes of the code and the files that a job depends on.
 
-A job's code is its function, the top-level definitions that this names, those that they name, and
-so on. Editing any other definition, even in the same file, leaves the job's key as it was.
+A job's code is its function, and every top-level definition that the function uses, directly or
+not. Editing any other definition, even in the same file, leaves the job's key as it was.
 """
 
 import ast
@@ -9,9 +9,8 @@ import hashlib
 import json
 import os
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +19,7 @@ from advsimple.errors import InputError
 PACKAGE = Path(__file__).parents[2]
 # Code that is named in a string, so that it is imported only when it is needed.
 REFERENCE = re.compile(r"advsimple(\.\w+)+:\w+")
-# These stand in place of a name: for a whole file, and for its statements that define nothing.
+# Two special names of a `Definition`: a whole file, and the file's statements that define no name.
 WHOLE_FILE, _ON_IMPORT = "*", ""
 
 
@@ -33,7 +32,7 @@ class Code:
     """Some statements of one file, without their comments, docstrings and layout."""
 
     def __init__(self, file: Path, statements: list[ast.stmt]) -> None:
-        self.uses: list[Definition] = []
+        self.uses = {Definition(file, _ON_IMPORT)}
         # A registry is a dict whose values name code. Its entries count only for the jobs whose
         # options name them, so they are left out of the digest.
         self.entries: list[tuple[str, Definition]] = []
@@ -45,13 +44,13 @@ class Code:
         match node:
             case list():
                 return [self._spell_out(item) for item in node if not _is_docstring(item)]
-            case ast.Name():
-                self.uses.append(Definition(self._file, node.id))
+            case ast.Name() if node.id in parse(self._file):
+                self.uses.add(Definition(self._file, node.id))
             case ast.Import() | ast.ImportFrom():
                 for alias in node.names:
-                    self.uses += locate(_imported(self._file, node, alias))
+                    self.uses.update(locate(_imported(self._file, node, alias)))
             case ast.Constant(str(text)) if REFERENCE.fullmatch(text):
-                self.uses += locate(text)
+                self.uses.update(locate(text))
             case ast.Dict() if self._is_ours:
                 node = self._without_entries(node)
             case ast.Call(func=ast.Name("setting")) if self._is_ours:
@@ -77,33 +76,23 @@ class Code:
         return rest
 
 
-class Source:
-    """A Python file, as the statements that define each of its top-level names."""
-
-    def __init__(self, file: Path) -> None:
-        try:
-            body = ast.parse(file.read_bytes()).body
-        except SyntaxError as error:
-            raise InputError(f"{file}, line {error.lineno}: {error.msg}") from error
-        self.file, self.statements = file, defaultdict[str, list[ast.stmt]](list)
-        self.statements[WHOLE_FILE] = body
-        for statement in body:
-            for name, part in _defined(statement):
-                self.statements[name].append(part)
-
-    @cached_property
-    def digest(self) -> str:
-        return code_of(Definition(self.file, WHOLE_FILE)).digest
-
-
 @cache
-def parse(file: Path) -> Source:
-    return Source(file)
+def parse(file: Path) -> dict[str, list[ast.stmt]]:
+    """Return the statements that define each top-level name of a Python file."""
+    try:
+        body = ast.parse(file.read_bytes()).body
+    except SyntaxError as error:
+        raise InputError(f"{file}, line {error.lineno}: {error.msg}") from error
+    statements = {WHOLE_FILE: body}
+    for statement in body:
+        for name, part in _defined(statement):
+            statements.setdefault(name, []).append(part)
+    return statements
 
 
 @cache
 def code_of(definition: Definition) -> Code:
-    return Code(definition.file, parse(definition.file).statements.get(definition.name, []))
+    return Code(definition.file, parse(definition.file).get(definition.name, []))
 
 
 def digest(value: Any) -> str:
@@ -113,7 +102,7 @@ def digest(value: Any) -> str:
 def docstring_of(reference: str) -> str:
     """Return a function's docstring, without importing its module."""
     file, name = locate(reference)[-1]
-    (function,) = parse(file).statements[name]
+    (function,) = parse(file)[name]
     assert isinstance(function, ast.FunctionDef)
     return ast.get_docstring(function) or ""
 
@@ -138,15 +127,15 @@ def locate(reference: str) -> list[Definition]:
 def reached(start: Definition, names: frozenset[str] | None = None) -> frozenset[Definition]:
     """Return `start` and the definitions that it uses, directly or not.
 
-    Of a registry's entries, only those in `names` count, or all if that is None.
+    A registry's entry counts only if its key is in `names`. If `names` is None, every entry counts.
     """
-    seen, waiting = set(), [start]
+    seen, waiting = set[Definition](), [start]
     while waiting:
         file, name = definition = waiting.pop()
-        if definition not in seen and name in parse(file).statements:
+        if definition not in seen and name in parse(file):
             seen.add(definition)
             code = code_of(definition)
-            waiting += [*code.uses, Definition(file, _ON_IMPORT)]
+            waiting += code.uses - seen
             waiting += (entry for key, entry in code.entries if names is None or key in names)
     return frozenset(seen)
 
@@ -173,7 +162,8 @@ def content_hash(path: Path) -> str:
 
 def fingerprint(path: Path, hash_content: Callable[[Path], str] = content_hash) -> str:
     """Hash a file or a folder. In Python files, comments and layout do not count."""
-    return parse(path).digest if path.suffix == ".py" and path.is_file() else hash_content(path)
+    is_code = path.suffix == ".py" and path.is_file()
+    return code_of(Definition(path, WHOLE_FILE)).digest if is_code else hash_content(path)
 
 
 def download_mark(file: Path) -> Path:
@@ -205,6 +195,7 @@ def _imported(file: Path, statement: ast.Import | ast.ImportFrom, alias: ast.ali
     return ".".join(filter(None, [*folder, statement.module, alias.name]))
 
 
+@cache
 def _is_module(path: Path) -> bool:
     # Some file systems ignore case, and `Kernel` must not be taken for kernel.py.
     return any(child.stem == path.name for child in path.parent.glob("*"))
