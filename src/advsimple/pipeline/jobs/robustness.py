@@ -13,17 +13,16 @@ import torch
 from torch import Tensor, nn
 
 from advsimple.attacks.evaluate import SuspectEvaluation, evaluate
-from advsimple.attacks.evaluation import Evaluation
 from advsimple.data.dataset import Examples, thesis_order
 from advsimple.margins.certify import certificates
 from advsimple.pipeline.config.config import PLAIN_STEPS, Shard, strongest_gradients
-from advsimple.pipeline.jobs.torch_job import Pieces, TorchJob, piece_size
+from advsimple.pipeline.jobs.torch_job import Columns, Pieces, TorchJob, piece_size
 from advsimple.pipeline.plan.job import JobContext
 from advsimple.runtime.user_code import load_callable
 from advsimple.storage.checkpoint import Checkpoint
 from advsimple.storage.frames import write_frame
 
-# Shards take turns at this many images, whatever their devices.
+# The images are dealt to the shards in blocks of this size, which is the same on every device.
 _DEAL = 250
 _COLUMNS = {
     "index": int,
@@ -94,10 +93,10 @@ def attack_shard(
     if not len(places):
         return pd.DataFrame({name: np.empty(0, kind) for name, kind in _COLUMNS.items()}), []
     stages = _Stages(model, test, options, Pieces(checkpoint))
-    frame = pd.DataFrame(stages.plain(sample[places]))
+    frame = pd.DataFrame(stages.attack("PGD", sample[places], PLAIN_STEPS, attack="pgd"))
     frame["attacked"] = places < (options.strongest_size or len(sample))
     frame["searched"] = frame["attacked"] & (places < (options.distance_size or len(sample)))
-    frame = frame.assign(robust=frame["pgd_robust"], unfinished=False)[list(_COLUMNS)]
+    frame = frame.assign(pgd_robust=frame["robust"], unfinished=False)[list(_COLUMNS)]
     radii = stages.certificates(sample[places], certify) if certify else {}
     proven = np.max([np.zeros(len(frame)), *radii.values()], axis=0)
     # Unless its distance is wanted, an image that is broken or proven needs no more work.
@@ -107,8 +106,8 @@ def attack_shard(
             found = stages.strongest(frame["index"][chosen].to_numpy(), distances)
             found["robust"] = found["robust"] & frame["robust"][chosen].to_numpy()
             found["distance"] = np.minimum(found["distance"], frame["distance"][chosen].to_numpy())
-            for name, values in found.items():
-                frame.loc[chosen, name] = values
+            for name in ("robust", "distance", "stalled", "unfinished"):
+                frame.loc[chosen, name] = found[name]
     for flag in ("stalled", "unfinished"):
         frame[flag] &= frame["robust"] & (proven <= options.eps)
     if radii:
@@ -120,31 +119,19 @@ def attack_shard(
 
 
 class _Stages:
-    """Each stage takes all of its images together, so that even those that stand fill a batch."""
+    """Each stage takes all its images together, so that the unbroken images still fill a batch."""
 
     def __init__(self, model: nn.Module, test: Examples, options: Shard, pieces: Pieces) -> None:
         self._model, self._test, self._options, self._pieces = model, test, options, pieces
         self._size = partial(piece_size, model, test[:1].images())
         self.doubts: dict[str, None] = {}
 
-    def plain(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        def columns(result: Evaluation, y: Tensor) -> dict[str, Tensor]:
-            return {
-                "label": y,
-                "score": result.margin.double() * (y if self._test.positive else 1),
-                "correct": result.correct,
-                "pgd_robust": result.robust,
-            }
-
-        return {"index": rows} | self._attack("PGD", rows, PLAIN_STEPS, columns, attack="pgd")
-
-    def strongest(self, rows: np.ndarray, distances: bool) -> dict[str, np.ndarray]:
+    def strongest(self, rows: np.ndarray, distances: bool) -> Columns:
         steps, restarts = self._options.attack_steps, self._options.restarts
-        return self._attack(
+        return self.attack(
             "distances" if distances else "the strongest attack",
             rows,
             strongest_gradients(steps, restarts),
-            lambda result, _: {"robust": result.robust, "unfinished": result.unfinished},
             attack=["strongest", *own_attacks(self._options).values()],
             distances=distances,
             seed=self._options.seed,
@@ -152,21 +139,14 @@ class _Stages:
             restarts=restarts,
         )
 
-    def certificates(self, rows: np.ndarray, certify: Certify) -> dict[str, np.ndarray]:
+    def certificates(self, rows: np.ndarray, certify: Certify) -> Columns:
         def work(piece: np.ndarray) -> dict[str, Tensor]:
             return certify(self._model, self._examples(piece).images(), self._options.norm)
 
         # In one piece, since much of the work is done once for a model.
         return self._pieces.run("certificates", rows, len(rows), work)
 
-    def _attack(
-        self,
-        stage: str,
-        rows: np.ndarray,
-        gradients: int,
-        columns: Callable[[Evaluation, Tensor], dict[str, Tensor]],
-        **effort: Any,
-    ) -> dict[str, np.ndarray]:
+    def attack(self, stage: str, rows: np.ndarray, gradients: int, **effort: Any) -> Columns:
         def work(piece: np.ndarray) -> dict[str, Any]:
             chosen, norm, eps = self._examples(piece), self._options.norm, self._options.eps
             x, y = chosen.images(), chosen.labels()
@@ -174,7 +154,13 @@ class _Stages:
             with catch_warnings(action="ignore", category=SuspectEvaluation):
                 result = evaluate(self._model, x, y, norm, eps=eps, **effort)
             text = "".join(f"{doubt}\n" for doubt in result.warnings).encode()
-            return columns(result, y) | {
+            return {
+                "index": piece,
+                "label": y,
+                "score": result.margin.double() * (y if self._test.positive else 1),
+                "correct": result.correct,
+                "robust": result.robust,
+                "unfinished": result.unfinished,
                 "distance": result.found_distance,
                 "stalled": result.stalled,
                 "doubts": np.frombuffer(text, np.uint8),
