@@ -11,12 +11,12 @@ from advsimple.pipeline.plan.store import STORE, title_of, unused
 
 _PACKAGE = Path(__file__).parent
 _WORKFLOW = ("Snakefile", "config", "envs", "profiles", "workflow")
-# Where a wheel keeps those; in a checkout they lie at the top.
+# A wheel keeps the workflow's files in this folder of the package. A checkout has them at its top.
 _PACKED = "_workflow"
 
 
 def lay_out(folder: Path) -> None:
-    """Copy the workflow, with the library that it runs, so that upgrades leave it as it is."""
+    """Copy the workflow, with the library that it runs, so that upgrades do not change the copy."""
     source = _PACKAGE / _PACKED if (_PACKAGE / _PACKED).is_dir() else _PACKAGE.parents[1]
     parts = {folder / name: source / name for name in _WORKFLOW}
     parts[folder / "src" / "advsimple"] = _PACKAGE

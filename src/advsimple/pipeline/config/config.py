@@ -35,7 +35,7 @@ Keys = dict[str, Any]
 
 
 def strongest_gradients(steps: int, restarts: int) -> int:
-    """Return about how many gradients the strongest attack takes on an image that stands."""
+    """Return about how many gradients the strongest attack takes on an image it cannot break."""
     return steps * (restarts + 2) // 2
 
 
@@ -46,18 +46,22 @@ def smallest(*sizes: int | None) -> int | None:
 
 class AttackSizes(Options):
     test_size: OrAll[Count] = setting(
-        None, "Test images, drawn at random, under PGD-20 and certified"
+        None, "How many test images, drawn at random, are attacked with PGD-20 and certified"
     )
-    strongest_size: OrAll[Count] = setting(1000, "Of those, so many get the strongest attack")
-    distance_size: OrAll[Count] = setting(250, "Of those, so many get their distance measured")
+    strongest_size: OrAll[Count] = setting(
+        1000, "How many of the `test_size` images also get the strongest attack"
+    )
+    distance_size: OrAll[Count] = setting(
+        250, "How many of the `strongest_size` images get a search for the nearest error"
+    )
     attack_steps: Count = setting(100, "The steps of each search in the strongest attack")
-    restarts: Count = setting(3, "Its runs of adaptive PGD")
+    restarts: Count = setting(3, "How many times the strongest attack runs adaptive PGD")
 
 
 class Shard(AttackSizes):
     eps: NonNegative
     norm: Norm = "l2"
-    # The user's own, by name.
+    # The user's own attacks, by name.
     attacks: dict[str, str] = {}  # noqa: RUF012
     seed: Whole = 0
     shard: Whole = 0
@@ -72,7 +76,7 @@ class Shard(AttackSizes):
 
 class Preparation(Options):
     source: Annotated[Word[str], one_of(SOURCES)] = setting(..., "Where the images come from")
-    path: Maybe[File] = setting(None, "Your file or folder")
+    path: Maybe[File] = setting(None, "The file or folder that holds your own images")
     positive: Maybe[Some[str]] = setting(
         None, "The classes that become +1; by default the upper half"
     )
@@ -80,13 +84,13 @@ class Preparation(Options):
         None, "The classes that become -1; by default all the others"
     )
     classes: Maybe[Word[Literal["all"]]] = setting(
-        None, "`all` keeps the classes apart, with no binary task"
+        None, "`all` keeps every class, instead of grouping the classes into +1 and -1"
     )
     resize: Maybe[Annotated[Some[Limited], Field(max_length=2)]] = setting(
-        None, "Stretch every image to a side, or to a height and a width"
+        None, "Resize every image: one number for a square, or a height and a width"
     )
     test_fraction: Maybe[Annotated[Positive, Field(le=1)]] = setting(
-        None, "The share held out if the source has no test split; 1 trains nothing"
+        None, "The share of images held out if the source has no test set; 1 trains nothing"
     )
     white: Maybe[Positive] = setting(
         None, "The stored value of a white pixel in your images, such as 4095 for 12 bits"
@@ -103,7 +107,8 @@ class Preparation(Options):
             )
         if self.classes and (self.positive or self.negative):
             raise ValueError(
-                "`classes: all` has no sides. Remove it, or `positive` and `negative`."
+                "`classes: all` has no sides. Remove either `classes`, or `positive` and "
+                "`negative`."
             )
         if self.negative and not self.positive:
             raise ValueError("`negative` needs `positive` too.")
@@ -116,13 +121,17 @@ class DatasetEntry(Preparation):
     eps: Positive = setting(
         ...,
         "The attack's radius, on pixels in [0, 1]; a list of radii; or radii by norm, as in "
-        "`{l2: 0.5, linf: 8/255}`. Models train for the first",
+        "`{l2: 0.5, linf: 8/255}`. Models are trained for the first radius",
     )
-    other_radii: Several[Positive] = setting((), "The rest of that list")
+    other_radii: Several[Positive] = setting(
+        (), "Further radii in `norm`; a list in `eps` sets this"
+    )
     norm: Norm = setting("l2", "The attack's norm")
-    other_norms: dict[Norm, Some[Positive]] = setting({}, "The radii of the other norms in `eps`")
-    label: str = setting("", "The name shown; by default the entry's")
-    models: Maybe[Names] = setting(None, "The only models that it gets")
+    other_norms: dict[Norm, Some[Positive]] = setting(
+        {}, "Radii in other norms; a mapping in `eps` sets this"
+    )
+    label: str = setting("", "The name in figures and tables; by default the entry's key")
+    models: Maybe[Names] = setting(None, "The models to run on this data set; by default all")
 
     @model_validator(mode="before")
     @classmethod
@@ -159,14 +168,18 @@ class DatasetEntry(Preparation):
 
     @property
     def has_margins(self) -> bool:
-        """Section 4.4's margins are for SVMs that are trained here, on two classes and under L2."""
+        """Whether Section 4.4 applies. It needs two classes, the L2 norm and training images."""
         return not self.classes and self.norm == "l2" and self.has_training
 
 
 class Style(Options):
     width: Annotated[Positive, Field(ge=2, le=30)] = setting(6.5, "Each figure's width, in inches")
-    font: str = setting("DejaVu Sans", "An installed font; STIXGeneral, like Times, always is")
-    font_size: Annotated[Positive, Field(ge=4, le=30)] = setting(8, "Of axis labels, in points")
+    font: str = setting(
+        "DejaVu Sans", "An installed font. STIXGeneral, which resembles Times, is always available"
+    )
+    font_size: Annotated[Positive, Field(ge=4, le=30)] = setting(
+        8, "The size of axis labels, in points"
+    )
 
 
 class JobResources(Options):
@@ -195,12 +208,14 @@ class Config(SampleSizes, Execution):
     thesis: bool = setting(
         True, "`false` keeps only the models and data sets that you name, and checks no claims"
     )
-    seeds: Seeds = setting((0,), "Every model is trained and attacked once for each")
-    solver: Word[Literal["torch", "thundersvm"]] = setting("torch", "For the `svm` rows")
-    threads: Count = setting(1, "For each job that trains or attacks")
-    shards: Annotated[Count, Field(le=1000)] = setting(1, "Jobs into which each attack is split")
+    seeds: Seeds = setting((0,), "Every model is trained and attacked once for each seed")
+    solver: Word[Literal["torch", "thundersvm"]] = setting(
+        "torch", "The solver for models with `method: svm`"
+    )
+    threads: Count = setting(1, "Threads for each job that trains or attacks")
+    shards: Annotated[Count, Field(le=1000)] = setting(1, "How many jobs share each attack")
     warm_start: bool = setting(
-        False, "Fork local jobs from a process that has loaded the libraries; see clusters.md"
+        False, "Fork local jobs from a process that has loaded the libraries; see running.md"
     )
     gres: Maybe[str] = setting(None, "Slurm's request for a GPU, such as `gpu:a100:1`")
     resources: Resources = setting(..., "`mem_mb` and `runtime` for each kind of job")
@@ -208,7 +223,7 @@ class Config(SampleSizes, Execution):
     attacks: dict[Name, Reference] = setting({}, "Your own attacks, each as `file.py:function`")
 
     datasets: dict[Name, DatasetEntry | None]
-    # These two are checked once they have been layered; see `entries`.
+    # `entries.py` checks these two, once it has merged them for each model.
     methods: dict[str, Keys]
     models: dict[Name, Keys | None]
 

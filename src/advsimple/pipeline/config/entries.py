@@ -1,4 +1,8 @@
-"""Each data set's models: the top-level sizes, then `methods`, the entry and its `per_dataset`."""
+"""Each data set's models.
+
+A model's keys come from the top level, from `methods`, from the model's entry, and from the entry's
+`per_dataset`. Each of these overrides the one before.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,10 +23,10 @@ class Listing(Options):
     """The keys of a model's entry that are not its method's. Studies may add to them."""
 
     method: Word[str] = setting(..., "One of the methods below")
-    label: str = setting("", "The name shown; by default the entry's")
+    label: str = setting("", "The name in figures and tables; by default the entry's key")
     datasets: Maybe[Names] = setting(None, "The data sets that get this model; by default all")
     tables: Names = ()
-    per_dataset: dict[Name, Keys] = setting({}, "Keys for one data set alone")
+    per_dataset: dict[Name, Keys] = setting({}, "By data set, keys that override this entry's")
 
     @property
     def is_certified(self) -> bool:
@@ -56,6 +60,7 @@ def resolve_models(
 ) -> dict[str, Model]:
     """Return the data set's models. `given` holds the user's own keys under `models`."""
     models = {}
+    shared = SampleSizes.gather(config).model_dump() | {"solver": config.solver, "norm": data.norm}
     for name in data.models or ():
         require_choice(f"datasets.{dataset}.models", name, config.models)
     for name, entry in config.models.items():
@@ -73,12 +78,8 @@ def resolve_models(
             if data.models or ("datasets" in given.get(name, {}) and listing.datasets):
                 raise InputError(f"{where} must be trained, but {dataset} has `test_fraction: 1`.")
             continue
-        shared = SampleSizes.gather(config).model_dump() | {
-            "solver": config.solver,
-            "norm": data.norm,
-        }
         keys = shared | config.methods.get(listing.method, {}) | entry
-        method = _pick(kind, keys | {"eps": _radius(keys, where) or data.eps}, where)
+        method = _pick(kind, keys | {"eps": _pick(Robust, keys, where).eps or data.eps}, where)
         if method.published and method.published.entry and data.source != "cifar10":
             raise InputError(
                 f"{where}: zoo models take CIFAR-10, not {dataset}. Set its `datasets`."
@@ -87,7 +88,7 @@ def resolve_models(
     networks = [name for name in models if models[name].method.evidence == Evidence.NETWORK]
     for name, model in list(models.items()):
         if (network := features_of(model.method)) and network not in networks:
-            # A default model goes when the user removes the network that it is fitted on.
+            # A default model is dropped when the user removes the network that it is fitted on.
             if name in given or data.models:
                 require_choice(f"models.{name}.features, a network of {dataset}", network, networks)
             del models[name]
@@ -105,7 +106,7 @@ def features_of(method: Method) -> str | None:
 
 
 def check_given_keys(config: Config, entry_kind: type[Listing], given: Keys) -> None:
-    """Refuse a user's key that no method would read. A preset's may belong to a replaced method."""
+    """Refuse a user's key that the model's method lacks. A preset's keys are not checked."""
 
     def check(where: str, keys: Keys, method: str, *more: str) -> None:
         fields = method_named(method, where).model_fields | SampleSizes.model_fields
@@ -141,7 +142,7 @@ def refuse_unused_keys(given: Keys, models: list[Model]) -> None:
             require_effect(f"models.{name}.per_dataset.{dataset}", keys, methods)
     for name, keys in given.get("methods", {}).items():
         methods = [model.method for model in models if model.listing.method == name]
-        # Spelling out a method's defaults asks for nothing.
+        # A key that repeats the method's default is harmless.
         changed = [key for key in keys if any(_is_changed(method, key) for method in methods)]
         require_effect(f"methods.{name}", changed, methods)
 
@@ -160,12 +161,8 @@ def _is_changed(method: Method, key: str) -> bool:
 
 
 def keys_of(fields: Keys) -> list[str]:
-    """The seed is a field, but the plan sets it."""
+    """Return the fields that a config may set. The plan sets `seed`."""
     return [name for name in fields if name != "seed"]
-
-
-def _radius(keys: Keys, where: str) -> float | None:
-    return _pick(Robust, keys, where).eps
 
 
 def _pick(kind: type[Kind], keys: Keys, where: str) -> Kind:

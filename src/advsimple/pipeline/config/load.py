@@ -23,7 +23,7 @@ from advsimple.pipeline.config.entries import (
 from advsimple.pipeline.config.files import merge, read_yaml
 
 MOST_JOBS = 20_000
-# It ends the label of a network that takes the place of one of the thesis's.
+# This ends the label of a network that replaces one of the thesis's networks.
 STAND_IN = " (stand-in)"
 
 
@@ -79,7 +79,7 @@ class Settings:
         return key in _given_at(self.given, tuple(section))
 
     def require(self, where: str, name: str, choices: Iterable[str]) -> None:
-        """Check the name under a key. If the config lacks a default, that is no mistake."""
+        """Check the name under the key `where`. A default that is not in `choices` is no error."""
         try:
             require_choice(where, name, choices)
         except InputError as error:
@@ -115,7 +115,7 @@ class Settings:
         return read_settings(self.folder, {"preset": "thesis"}, self.schema)
 
     def dataset(self, where: str, name: str) -> str:
-        """Return a figure's or table's data set, or `first` if the user has removed that."""
+        """Return a figure's or table's data set, or `first` if the user has removed the set."""
         require_choice(where, name, self.config.datasets)
         return name if name in self.datasets else self.first
 
@@ -139,7 +139,8 @@ def read_settings(folder: Path, given: Keys, schema: Schema) -> Settings:
     # A user who replaces a data set has no use for its variants, such as ten-class MNIST.
     mine = given["datasets"] if isinstance(given.get("datasets"), dict) else {}
     for name, varied in merged.pop("variants").items():
-        if _replaces(mine[name] if name in mine else mine.get(varied, {})):
+        own_entry = mine.get(name, mine.get(varied, {}))
+        if not isinstance(own_entry, dict) or "source" in own_entry:
             merged["datasets"][name] = None
     for name in merged.pop("common_names", ()):
         if "method" in _given_at(given, ("models", name)):
@@ -197,7 +198,7 @@ def _refuse_second_test_set(config: Config, given: Keys) -> None:
 
 
 def _without_the_thesis(config: Config, given: Keys) -> Config:
-    """Keep only the models that the user names, and their data sets if they name any."""
+    """Keep only the models that the user names. If the user names data sets, keep only those."""
     named = {name for name, keys in _given_at(given, ("datasets",)).items() if keys is not None}
     datasets = {
         name: entry if name in named or not named else None
@@ -214,10 +215,6 @@ def _without_the_thesis(config: Config, given: Keys) -> Config:
     return config.model_copy(update={"datasets": datasets, "models": models})
 
 
-def _replaces(entry: object) -> bool:
-    return not isinstance(entry, dict) or "source" in entry
-
-
 def _preset_layers(folder: Path, name: str) -> list[Keys]:
     require_choice("preset", name, sorted(path.stem for path in folder.glob("*.yaml")))
     layer = read_yaml(folder / f"{name}.yaml")
@@ -228,7 +225,7 @@ def _preset_layers(folder: Path, name: str) -> list[Keys]:
 def without_shadows(config: Keys, given: Keys, mappings: set[str]) -> Keys:
     """Drop the more specific defaults that would silently hide a key that the user gave.
 
-    The keys in `mappings` are kept, since the user's values are merged into theirs.
+    The keys in `mappings` are kept, since the user's values are merged into their defaults.
     """
     sizes = set(given) & set(SampleSizes.model_fields)
 
@@ -242,7 +239,7 @@ def without_shadows(config: Keys, given: Keys, mappings: set[str]) -> Keys:
     def model(name: str, entry: Keys) -> Keys:
         method, specific = entry["method"], {}
         for dataset, keys in entry.get("per_dataset", {}).items():
-            # A published network goes with its data. On other images, one is trained instead.
+            # A published network goes with its data. For other images, a network is trained.
             if _has_other_images(config, given, dataset):
                 keys = _drop(keys, {"method"})
             place = "models", name, "per_dataset", dataset

@@ -27,10 +27,11 @@ _held: list[BaseFileLock] = []
 def claim_device(execution: Execution) -> torch.device:
     """Return the CPU, or a working GPU that the fewest jobs hold, waiting if all are full.
 
-    The jobs on a GPU get equal shares of its memory, and none less than `memory_gb`.
+    A GPU has up to `jobs_per_gpu` seats, each with an equal share of its memory. No share is less
+    than `memory_gb`.
     """
     name, jobs_per_gpu = execution.device, execution.jobs_per_gpu
-    # A job that was given a GPU must not sit on it while the CPU works.
+    # A job that was allocated a GPU must not fall back to the CPU and leave the GPU idle.
     given = any(map(os.environ.get, _ALLOCATIONS)) or (jobs_per_gpu > 1 and has_gpu())
     name = "cuda" if name == "auto" and given else name
     # A job that starts again, after running out of memory, gives up its seat first.
@@ -52,7 +53,7 @@ def claim_device(execution: Execution) -> torch.device:
             except Timeout:
                 continue
             except InputError:
-                # Someone else fills it, or has it to themselves.
+                # Another program fills this card's memory, or has exclusive use of the card.
                 lock.release()
                 busy.add(index)
                 continue
@@ -62,11 +63,10 @@ def claim_device(execution: Execution) -> torch.device:
                 torch.cuda.set_per_process_memory_fraction(_TENSOR_SHARE / seats, index)
             logging.getLogger("advsimple").info("Holding GPU %s", card.uuid)
             return device
-        if not cards.keys() - busy:
-            break
-        progress.report("other jobs hold every GPU")
-        time.sleep(_SECONDS_BETWEEN_TRIES)
-    # No GPU works. This gives the reason, and takes the CPU only where `auto` allows it.
+        if cards.keys() - busy:
+            progress.report("other jobs hold every GPU")
+            time.sleep(_SECONDS_BETWEEN_TRIES)
+    # No GPU works. `pick_device` says why, and returns the CPU only if `name` allows that.
     return pick_device(name)
 
 

@@ -25,8 +25,8 @@ from advsimple.storage.checkpoint import Checkpoint
 from advsimple.threat import Threat
 from advsimple.training.data import TrainingData
 
-# A piece is planned from counted operations, so that runs repeat exactly. Only if one takes far
-# longer does the clock shorten the next.
+# A job can save its progress after each piece of its images. A piece's size comes from counted
+# operations, so that runs repeat exactly. Only a piece that takes far too long shortens the next.
 _PLANNED_SECONDS, _MOST_SECONDS = 180, 400
 Columns = dict[str, np.ndarray]
 
@@ -61,7 +61,7 @@ class TorchJob(TrainingData):
         }
 
     def test(self, size: int | None) -> Examples:
-        """Return a random sample of the test images. A larger one starts with the same."""
+        """Return a random sample of the test images. A larger sample extends a smaller one."""
         return in_thesis_order(self.dataset.test, size).to(self.device)
 
     def load(self, model: Path) -> Storable:
@@ -69,9 +69,9 @@ class TorchJob(TrainingData):
 
 
 def piece_size(model: nn.Module, images: Tensor, gradients: int, blocks: int = 4) -> int:
-    """Return how many images like these fit in a piece, if each takes so many gradients.
+    """Return how many images like these fit in a piece, if each image takes `gradients`.
 
-    Work that does not split a piece into blocks itself asks for one block at most.
+    A piece holds at most `blocks` blocks. Pass 1 if the work does not split a piece by itself.
     """
     operations = max(1, gradients * gradient_operations(model, images[:1]))
     affordable = int(_PLANNED_SECONDS * OPERATIONS_PER_SECOND[images.device.type] / operations)

@@ -1,4 +1,4 @@
-"""Which files a user's code imports or loads. That shows only as it runs."""
+"""Which files a user's code imports or loads. They are known only once the code has run."""
 
 import os
 import site
@@ -20,14 +20,14 @@ _NOT_THE_USERS += map(Path, _SYSTEM)
 
 
 class FilesRead:
-    """Watches this process from now on. Call it for the fingerprints of the files so far.
+    """Watches this process from now on. Call the object to get the hash of each file read so far.
 
     Python reports the files that it opens. Compiled libraries such as safetensors do not, so any
     file whose name the user's code holds, or passes to a function, counts as well.
     """
 
     def __init__(self) -> None:
-        # Each with its date when first seen.
+        # The modification time of each file, when the file was first seen.
         self._read: dict[str, int] = {}
         self._written: set[str] = set()
         sys.addaudithook(self._on_event)
@@ -56,7 +56,7 @@ class FilesRead:
             held = [code.co_filename, *code.co_consts, *frame.f_locals.values()]
             self._note(held)
             self._note(held, beside=code.co_filename)
-            # To be called again as it returns, when its variables are set.
+            # Python then calls this again when the user's function returns, with its variables set.
             return self._on_call
         if frame.f_back and _is_users(frame.f_back):
             self._note(frame.f_locals.values())
@@ -64,7 +64,7 @@ class FilesRead:
 
     def _note(self, values: Iterable[object], beside: str = "") -> None:
         for value in values:
-            # isinstance would wake lazy objects.
+            # isinstance would make a lazy object load itself.
             if issubclass(type(value), str | Path) and (name := _users_file(str(value), beside)):
                 self._read.setdefault(name, _date_of(name))
 
@@ -78,7 +78,7 @@ def _is_users(frame: FrameType) -> bool:
 @cache
 def _users_file(name: str, beside: str) -> str | None:
     path = Path(beside).parent / name
-    # Unlike Path.is_file, this raises for no text at all.
+    # `name` can be any text. Path.is_file raises on some texts, and this function never does.
     if not os.path.isfile(path) or path.suffix == ".pyc":  # noqa: PTH113
         return None
     is_foreign = any(map(path.resolve().is_relative_to, _NOT_THE_USERS))

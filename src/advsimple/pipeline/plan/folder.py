@@ -14,7 +14,7 @@ from advsimple.pipeline.plan.keys import content_hash
 from advsimple.pipeline.plan.store import KEY, STORE, Result, copy, header_of, seal, stored_path
 from advsimple.storage.atomic import write_text
 
-# Under results/<name>/: where files are moved aside, and the records that each job leaves.
+# Folders under results/<name>/: one for files that are moved aside, and three for jobs' records.
 REPLACED, RECORDS = "replaced", ("logs", "benchmarks", "provenance")
 _MOST_NAMED = 5
 
@@ -100,7 +100,7 @@ class _Remover:
 
 def _store(name: str, path: Path) -> None:
     """Copy a result into the store, unless its key is there or the file is damaged."""
-    # Planning imports this module, and should not wait for these to load.
+    # Planning imports this module, and should not wait for numpy and pandas to load.
     from advsimple.storage.arrays import read_arrays
     from advsimple.storage.frames import read_frame
 

@@ -30,7 +30,7 @@ Inputs: TypeAlias = Mapping[str, Input]
 # From a job's options and the numbers of training and test images, to the most gradients of a
 # network that the job takes. A run that a CPU could never finish is refused by this count.
 Gradients: TypeAlias = Callable[[Any, int, int], int]
-# One cache serves both, so that planning reads a user's data set once.
+# Both hashes share one cache, so that planning reads a user's data set once.
 _content_hash = cache(content_hash)
 _fingerprint = cache(partial(fingerprint, hash_content=_content_hash))
 
@@ -38,11 +38,11 @@ _fingerprint = cache(partial(fingerprint, hash_content=_content_hash))
 @dataclass(frozen=True)
 class JobContext:
     key: str
-    # The hash of its code.
+    # The hash of the job's code.
     code: str
-    # Where it may keep partial work.
+    # Where the job may keep partial work.
     folder: Path
-    # The hash of its inputs' content. A forced rerun can change that under the same key.
+    # The hash of the inputs' content. A forced rerun can change an input and leave its key alone.
     inputs: str
     execution: Execution
     # Returns the hash of each file that a user's code has read so far.
@@ -51,7 +51,7 @@ class JobContext:
     notes: Sequence[str] = ()
 
     def provenance(self, options: Options) -> dict[str, Any]:
-        """Return the facts that the header of each of its results must hold."""
+        """Return the facts that the header of each of the job's results must hold."""
         facts = {"code": self.code, "key": self.key, "inputs": self.inputs}
         return facts | {
             "settings": options.model_dump(mode="json"),
@@ -86,9 +86,9 @@ class JobDescription(BaseModel):
 class JobKind:
     """A kind of job. The Snakemake rule of the same name takes its paths from here."""
 
-    # Its name, and then its wildcards, as in `train/{dataset}/{model}`.
+    # The rule's name, and then its wildcards, as in `train/{dataset}/{model}`.
     title: str
-    # As `advsimple.module:function`. It is called with the inputs and outputs that it names.
+    # As `advsimple.module:function`. Its parameters name the inputs and outputs that it gets.
     function: str
     # Paths under results/<name>/, by the names that the function has for them.
     outputs: dict[str, str]
@@ -128,8 +128,9 @@ class Job:
     def keys(self) -> list[str]:
         """Hash the job's options, its code, and the keys or contents of its inputs.
 
-        A result's header lists the files that a user's code read. If some have changed since, the
-        next key is a hash of that one and of what they now hold. The last key is the job's.
+        That hash is the first key. A result's header lists the files that a user's code read while
+        making the result. If any of those files has changed since, a further key is added, which
+        hashes the previous key and the files' present content. The last key is the job's own.
         """
 
         def identify(leaf: Artifact | Path) -> str:
@@ -170,7 +171,7 @@ class Job:
 
     @cached_property
     def change(self) -> str:
-        """Say what has changed since the files at its paths were made, if anything has."""
+        """Say what has changed since the job's output files were made, if anything has."""
         if not self.result.is_outdated():
             return ""
         header = header_of(self.result.headers[0])
@@ -185,7 +186,7 @@ class Job:
         return f"changed: {', '.join(changed) or 'its inputs'}"
 
     def reason(self) -> str:
-        """Say why it runs, given that Snakemake runs it."""
+        """Say why the job runs, given that Snakemake has chosen to run it."""
         is_there = all(map(Path.exists, self.outputs.values()))
         reason = self.change or ("an input is newer" if is_there else "missing")
         return reason + "; the store has a copy" * self.result.is_stored()
@@ -226,7 +227,7 @@ class Job:
 
     @cached_property
     def _definitions(self) -> frozenset[Definition]:
-        """Its function, its options' class, what those options name, and all that these use."""
+        """The job's function, its options' class, the code its options name, and all they use."""
         kind, text = self._options
         # The registries' entry `user` is the one that loads a user's code.
         names = frozenset([*_strings(json.loads(text)), *["user"] * bool(self._user_code)])

@@ -1,6 +1,6 @@
 """The jobs that all studies share: download, prepare, train and attack.
 
-Each job gets only the options that it uses, so that changing another key does not rerun it.
+Each job gets only the options that it uses, so that changing another setting does not rerun it.
 """
 
 import glob
@@ -125,7 +125,7 @@ class Jobs:
         return Shard.gather(model.sizes, entry, attacks=self.config.attacks, seed=self.first_seed)
 
     def attacks(self, model: Model) -> list[list[list[Artifact]]]:
-        """Return a list for each threat, in it a list for each seed, and in that the shards."""
+        """Return the model's attack results, indexed as [threat][seed][shard]."""
         kind = _CERTIFY if model.listing.is_certified else ATTACK
         first, shards = self.shard(model), self.config.shards
 

@@ -21,12 +21,12 @@ _COPIES = 3
 
 
 class NetworkWork(Options):
-    # How to build it, as in a model's file, and the shape of an image.
+    # How to build the network, as a model's file records it, and the shape of an image.
     origin: dict[str, Any]
     shape: tuple[int, ...]
     # Images times steps, in attacks and in training.
     gradients: int
-    # The files of its size that are still to be written.
+    # How many files of the network's size are still to be written.
     copies: int
 
 

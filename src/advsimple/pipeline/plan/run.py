@@ -20,7 +20,7 @@ from advsimple.storage.atomic import write_text
 from advsimple.storage.header import encode_header
 
 _QUIET_SECONDS = 300
-_CHANGED_INPUTS = "Its inputs have changed since this run began. Run it again."
+_CHANGED_INPUTS = "This job's inputs have changed since the run began. Run snakemake again."
 _TALKATIVE = ("download", "prepare", "preflight")
 
 log = logging.getLogger("advsimple")
@@ -37,24 +37,23 @@ def main(description: str, log_file: str) -> None:
         else:
             benchmark = job.home / "benchmarks/reporting" / f"{job.title}.tsv"
             write_text(benchmark, _make(job, job.result))
-    except (InputError, OSError) as error:
-        log.error("%s", error)
-        sys.exit(1)
     except Exception as error:
-        if is_out_of_memory(error):
+        if isinstance(error, InputError | OSError):
+            log.error("%s", error)
+        elif is_out_of_memory(error):
             log.error("There is not enough memory. Use a smaller model, or fewer images.")
-            sys.exit(1)
-        log.exception("Unexpected failure")
+        else:
+            log.exception("Unexpected failure")
         sys.exit(1)
 
 
 def call(job: JobDescription, context: JobContext | None = None) -> None:
-    """Call the function with what it names. A figure or a table is returned, and written here."""
+    """Call the job's function with the arguments it names, and write any figure or table."""
     function, (kind, text) = resolve_name(job.function), job.options
     options = resolve_name(kind).model_validate_json(text)
     for path, expected in job.contents.items():
         if content_hash(path) != expected:
-            raise InputError(f"{path} has changed since this run began. Run it again.")
+            raise InputError(f"{path} has changed since this run began. Run snakemake again.")
     arguments = {"context": context, "options": options, "execution": job.execution} | job.outputs
     parameters = inspect.signature(function).parameters
     for name in job.inputs.keys() & parameters.keys():
@@ -84,7 +83,7 @@ def _make_or_reuse(job: JobDescription, result: Result, log_file: Path) -> None:
     # A job can outlive a run that was killed, and must then leave the next run's files alone.
     listing = keys.read_text("utf-8") if keys.exists() and keys.stat().st_mtime > started else ""
     if listing and result.key not in listing:
-        raise InputError(f"Another run now uses {job.home}. Give each of two runs its own name.")
+        raise InputError(f"Another run now uses {job.home}. Give each run its own `name`.")
     result.restore()
     if benchmark.exists():
         copy(benchmark, job.home / "benchmarks" / f"{job.title}.tsv")
@@ -96,11 +95,11 @@ def _make(job: JobDescription, result: Result) -> str:
     start, inputs = time.monotonic(), result.inputs_digest()
     if not inputs:
         raise InputError(_CHANGED_INPUTS)
-    resolve_name(job.function)  # Loading torch would be slow while it is watched.
+    resolve_name(job.function)  # Importing torch would be slow once FilesRead is watching.
     files_read = FilesRead() if job.runs_user_code else dict
     folder, notes = STORE / result.key, result.data_notes()
     context = JobContext(result.key, job.code, folder, inputs, job.execution, files_read, notes)
-    # A job that starts again takes up its checkpoint.
+    # A job that runs out of memory starts again from its checkpoint, with smaller blocks.
     shrinking(lambda: call(job, context))
     if result.inputs_digest() != inputs:
         for path in job.outputs.values():

@@ -14,7 +14,7 @@ from advsimple.storage.header import HEADER_KEY, Header, decode_header
 
 RESULTS = Path("results")
 STORE = RESULTS / "store"
-# In each name's folder: the keys of its last run's config.
+# This file in results/<name>/ lists the key of each job in the config that was last run there.
 KEYS = "keys.txt"
 KEY = re.compile(r"[0-9a-f]{20}")
 
@@ -26,7 +26,7 @@ class Result:
     key: str
     # Their paths in the run's folder, by the names that the job's function has for them.
     files: dict[str, Path]
-    # The files that it is made from, each with the key that its header must hold.
+    # The files that the job reads, each with the key that the file's header must hold.
     inputs: dict[Path, str]
 
     @property
@@ -58,23 +58,23 @@ class Result:
         )
 
     def is_outdated(self) -> bool:
-        """Say whether its paths hold files that another config made, or that we did not."""
+        """Say whether any of the files was made under another config, or by another program."""
         return any(map(os.path.lexists, self.files.values())) and not self.is_current()
 
     def inputs_digest(self) -> str | None:
-        """Hash the content of its inputs. Return None if one is missing or outdated."""
+        """Hash the content of the inputs. Return None if an input is missing or outdated."""
         headers = [header_of(path) for path in self.inputs]
         if [header.get("key") for header in headers] != list(self.inputs.values()):
             return None
         return digest([[header.get("checksum"), header.get("files_read")] for header in headers])
 
     def data_notes(self) -> list[str]:
-        """Return what is worth knowing about the data behind its inputs."""
+        """Return the notes about the data, which the inputs' headers pass on."""
         notes = (note for path in self.inputs for note in header_of(path).get("notes", ()))
         return list(dict.fromkeys(notes))
 
     def can_be_restored(self) -> bool:
-        """Say whether the store has it undamaged, and made from the inputs that the run holds."""
+        """Say whether the store has an undamaged copy that was made from the present inputs."""
         inputs, stored = self.inputs_digest(), self.stored.values()
         found = ((header.get("key"), header.get("inputs")) for header in map(header_of, stored))
         return all(each == (self.key, inputs) for each in found) and all(map(_is_intact, stored))
@@ -99,7 +99,7 @@ def _is_intact(stored: Path) -> bool:
 
 
 def copy(source: Path, target: Path) -> None:
-    """Links would share their dates and their fate between names, so each name has copies."""
+    """Copy a file atomically. With links, touching or deleting a file would affect other runs."""
     with atomic_path(target) as scratch:
         shutil.copyfile(source, scratch)
 
@@ -108,7 +108,7 @@ def header_of(path: Path) -> Header:
     """Return a result's header, or an empty one if the file is missing, damaged or not ours."""
     if not path.is_file():
         return {}
-    # A run with nothing to read is spared the loading of these.
+    # These are slow to import, and a run that has no results yet does not need them.
     from pyarrow import ArrowException, parquet
 
     from advsimple.storage.arrays import read_header
@@ -124,9 +124,9 @@ def header_of(path: Path) -> Header:
 
 
 def unused() -> list[Path]:
-    """Return the store's folders that no name's last run uses."""
+    """Return the store's folders whose keys are in no results/<name>/keys.txt."""
     used = {key for file in RESULTS.glob(f"*/{KEYS}") for key in file.read_text("utf-8").split()}
-    # A name that commit 14694d8 ran last has links into the store, and no copies.
+    # Runs made at commit 14694d8 hold links into the store, and no copies.
     used |= {path.resolve().parent.name for path in RESULTS.rglob("*") if path.is_symlink()}
     ours = (folder for folder in sorted(STORE.glob("*/")) if KEY.fullmatch(folder.name))
     return [folder for folder in ours if folder.name not in used]

@@ -65,7 +65,7 @@ def worst_changes(
 ) -> dict[str, Tensor]:
     """Move `image` from its winning centre towards the nearest rival, without the curve and with.
 
-    `gains` says by how much each change shrinks the difference of their squared distances.
+    `gains` says how much each change shrinks the gap between the two centres' squared distances.
     """
     x = image.view(1, -1)
     logits = model.logits(x)[0]

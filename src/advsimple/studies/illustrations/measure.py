@@ -40,10 +40,8 @@ def download_photo_model(context: JobContext, options: PhotoModel, classifier: P
 
 
 def attack_photo(context: JobContext, options: Photo, photo: Path) -> None:
-    device, (pixels, credit) = (
-        claim_device(context.execution),
-        load_photo(options.path),
-    )
+    device = claim_device(context.execution)
+    pixels, credit = load_photo(options.path)
     model, class_names = load_photo_classifier(options.classifier, options.name, options.labels)
     kind = f"{'zero-shot, ' * (options.classifier != 'timm')}{len(class_names)} classes"
     write_showcase(
@@ -145,11 +143,9 @@ def _probabilities(model: nn.Module, pixels: Tensor) -> Tensor:
 def attack_digit(
     context: JobContext, options: DigitAttack, data: Path, model: Path, photo: Path
 ) -> None:
-    """Attack a network trained here, on all its classes and not on the two sides that it scores."""
-    dataset, network = (
-        load_dataset(data),
-        load_model(model, run_factory=True).get_submodule("network"),
-    )
+    """Attack a network of this run on its original classes, and not on the binary task."""
+    dataset = load_dataset(data)
+    network = load_model(model, run_factory=True).get_submodule("network")
     if network(dataset.test[:1].images()).shape[1] != len(dataset.class_names):
         raise InputError(f"photo.classifier: {options.classifier} needs a logit for each class.")
     target = find_class(options.target, dataset.class_names)

@@ -70,7 +70,7 @@ def replicate(
     examples = in_thesis_order(source, options.natural_size, options.split).to(job.device)
     victim, threat = Victim(job.load(model), examples.pixels.shape[1:]), Threat(options.norm)
 
-    def right(rows: np.ndarray, attacked: bool) -> dict[str, Tensor]:
+    def right(rows: np.ndarray, attacked: bool = False) -> dict[str, Tensor]:
         chosen = examples[rows[0] : rows[-1] + 1]
         x, y = chosen.images().flatten(1), chosen.labels()
         x = thesis_examples(victim, threat, x, y, options.eps) if attacked else x
@@ -80,10 +80,8 @@ def replicate(
     size = piece_size(victim.model, examples[:1].images(), THESIS_STEPS, blocks=1)
     attacked, robust = rows[: options.robust_size], np.zeros(len(rows), dtype=bool)
     with full_precision(job.device), torch.no_grad():
-        correct = pieces.run("clean", rows, size, lambda some: right(some, False))["right"]
-        robust[attacked] = pieces.run("PGD", attacked, size, lambda some: right(some, True))[
-            "right"
-        ]
+        correct = pieces.run("clean", rows, size, right)["right"]
+        robust[attacked] = pieces.run("PGD", attacked, size, partial(right, attacked=True))["right"]
     columns = {
         "label": examples.labels().cpu(),
         "correct": correct,
@@ -134,7 +132,7 @@ def compare(
         for name, attack in (ours | own_attacks(options)).items():
             work = partial(_alone, victim, test, options, attack)
             found = pieces.run(f"{name} on {model}", np.arange(len(test)), size, work)
-            # An attack that does not suit the model leaves it alone.
+            # One of our attacks that does not suit the model makes no passes, and gets no row.
             if (passes := found.pop("passes").sum()) or name not in ours:
                 verdicts = pd.DataFrame(found).reset_index()
                 frames.append(verdicts.assign(model=model, attack=name, passes=passes / len(test)))

@@ -2,7 +2,6 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
 from warnings import catch_warnings
 
 import pandas as pd
@@ -34,17 +33,15 @@ def retrain_row(
         "validation": job.validation[:size],
         "test": job.test(size),
     }
-    # The start is measured on the whole test set, and not only on the curve's part of it.
+    # The curve uses `size` test images. Before training, the other test images are measured too.
     rest, starts = job.test(options.test_size)[size:], []
 
     def at_start() -> None:
         if len(rest):
-            threat: dict[str, Any] = {"norm": options.norm, "eps": options.radius, "attack": "pgd"}
-            result = evaluate(base.network, rest.images(), rest.classes, **threat)
-            verdicts = pd.DataFrame(
-                {"correct": result.correct.cpu(), "robust": result.robust.cpu()}
-            )
-            starts.append(verdicts.assign(split="rest of test", step=0, attack="pgd"))
+            x, y = rest.images(), rest.classes
+            result = evaluate(base.network, x, y, options.norm, eps=options.radius, attack="pgd")
+            verdicts = {"correct": result.correct.cpu(), "robust": result.robust.cpu()}
+            starts.append(pd.DataFrame(verdicts).assign(split="rest of test", step=0, attack="pgd"))
 
     finished = retrain(base.network, job.train, probes, options, job.checkpoint, at_start)
     facts = {
@@ -53,7 +50,7 @@ def retrain_row(
         "trivial": 100 * int(probes["test"].classes.bincount().max()) / len(probes["test"]),
         "losses": finished.losses.tolist(),
     }
-    # The table's note gives the doubts.
+    # The warnings are stored in the header, and the table's note repeats them.
     with catch_warnings(action="ignore", category=SuspectEvaluation):
         frame, doubts = _verdicts(finished, job.test(options.strongest_size), options)
     frame = pd.concat([frame, *starts], ignore_index=True)
@@ -65,18 +62,14 @@ def retrain_row(
 def _verdicts(
     run: Retraining, test: Examples, options: RetrainingRow
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Return PGD's verdicts at each evaluation, and the strongest attack's on the chosen one.
+    """Return PGD's verdicts at each evaluation, and the strongest attack's on the best network.
 
-    The second value holds the doubts about that attack.
+    The second value lists the warnings of the strongest attack.
     """
-    frames = [
-        pd.DataFrame({"split": run.splits, "correct": correct, "robust": robust}).assign(
-            step=step, attack="pgd"
-        )
-        for step, correct, robust in zip(
-            run.steps, run.correct.numpy(), run.robust.numpy(), strict=True
-        )
-    ]
+    frames = []
+    for step, correct, robust in zip(run.steps, run.correct, run.robust, strict=True):
+        columns = {"split": run.splits, "correct": correct.numpy(), "robust": robust.numpy()}
+        frames.append(pd.DataFrame(columns).assign(step=step, attack="pgd"))
     attack = partial(
         evaluate, run.chosen, test.images(), test.classes, options.norm, eps=options.radius
     )

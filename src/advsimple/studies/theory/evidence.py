@@ -118,7 +118,7 @@ def _equilibria(rng: Generator) -> Iterator[Evidence]:
         weights, attacked, _ = nash_equilibrium(problem, eps)
         shift = float(np.linalg.norm(attacked.mean - problem.mean))
         yield Evidence("equilibrium_overshoot", case, shift - eps)
-        # The first is the most that the adversary can get, the second the least any classifier can.
+        # The most error that the adversary can cause, minus the least that any classifier can have.
         gap = problem.errors(weights, eps)[1] - brute_force.integrated_bayes_error(attacked)
         yield Evidence("equilibrium_gap", case, abs(gap))
 

@@ -29,7 +29,7 @@ def measure(
     test, pieces = job.test(options.size), Pieces(job.checkpoint)
     x, y, shape = test.images().flatten(1), test.labels(), test.pixels.shape[1:]
     noise = normal(fingerprints(x), x.shape[1], options.seed, "transfer").to(x)
-    # For each source: its images, and the direction in which it first moves them.
+    # For each source of an attack: the attacked images, and the direction of the first step.
     sources = {
         "clean": (x, torch.full_like(x, torch.nan)),
         "noise": (threat.furthest(x, noise, options.eps), noise),
