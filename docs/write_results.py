@@ -12,6 +12,7 @@ import pandas as pd
 ROOT = Path(__file__).parents[1]
 REFERENCE = ROOT / "figures/reference"
 PAGES = (ROOT / "README.md", ROOT / "docs/results.md")
+DATASETS = {"mnist": "MNIST", "cifar10": "CIFAR-10"}
 _BLOCK = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -32,14 +33,14 @@ def filled(page: Path) -> str:
 
 def twelve_cells() -> str:
     cells = read("table_4_2").set_index(["model", "dataset"])
-    columns = [(data, key) for data in ("mnist", "cifar10") for key in ("natural", "robust")]
+    columns = [(data, key) for data in DATASETS for key in ("natural", "robust")]
 
     def cell(model: str, data: str, key: str) -> str:
         row = cells.loc[model].loc[data]
         return f"{row[f'replicated_{key}']:.2f} ({row[f'thesis_{key}']:.2f})"
 
     return markdown(
-        ["SVM: ours (thesis's)", "MNIST, natural", "robust", "CIFAR-10, natural", "robust"],
+        ["SVM", *(f"{DATASETS[data]}, {key}" for data, key in columns)],
         (
             [cells.loc[model].label.iloc[0], *(cell(model, *column) for column in columns)]
             for model in ("linear", "poly2", "rbf")
@@ -52,7 +53,7 @@ def certified() -> str:
     tasks = models.groupby(["dataset", "eps"], sort=False).all_certified.idxmax()
     keys = "all_natural", "all_certified", "all_trivial"
     return markdown(
-        ["Task", "L2 radius", "Natural", "Certified robust", "Best constant"],
+        ["Task", "L2 radius", "Natural", "Certified", "Best constant"],
         (
             [row["dataset_label"], f"{row['eps']:g}", *(f"{row[key]:.1f}" for key in keys)]
             for row in models.loc[tasks].to_dict("records")
@@ -69,7 +70,7 @@ def disagreements() -> str:
     claims = read("claims").query("verdict in ('differs', 'refuted', 'inconclusive')").fillna("")
     return markdown(
         ["Claim", "Data", "Verdict", "Measured"],
-        claims[["claim", "dataset", "verdict", "ours"]].to_numpy().tolist(),
+        claims.replace(DATASETS)[["claim", "dataset", "verdict", "ours"]].to_numpy().tolist(),
         rule="---",
     )
 
@@ -89,17 +90,6 @@ def overstated() -> str:
     )
 
 
-def distances() -> str:
-    rows = read("table_4_2").query("model in ('rbf', 'natural_nn')")
-    return markdown(
-        ["Model", "Median distance to an error"],
-        (
-            [f"{row.label}, {row.dataset_label}", f"{row.median_distance:.2f}"]
-            for row in rows.itertuples()
-        ),
-    )
-
-
 def read(table: str) -> pd.DataFrame:
     return pd.read_csv(REFERENCE / f"{table}.csv")
 
@@ -112,7 +102,7 @@ def markdown(titles: list[str], rows: Iterable[list[str]], rule: str = "---:") -
 
 EXTRACTS: dict[str, Callable[[], str]] = {
     extract.__name__: extract
-    for extract in (twelve_cells, certified, verdict_counts, disagreements, overstated, distances)
+    for extract in (twelve_cells, certified, verdict_counts, disagreements, overstated)
 }
 
 if __name__ == "__main__":

@@ -147,7 +147,7 @@ def test_figure_4_5_1_takes_any_kernel(run, kernel, level, claims):
         assert ("Theorem 4.4.4" in labels) == (claims == 3)
     assert "RBF" not in scatter.describe_margins(measured, "data_free")
     found = list(margin_claims(measured[0], []))
-    assert len(found) == claims and found[-1].reason == "Another kernel."
+    assert len(found) == claims and "not the thesis's RBF SVM" in found[-1].reason
 
 
 def test_the_search_has_the_thesiss_radii():

@@ -35,7 +35,7 @@ def test_the_walk_through(tmp_path, monkeypatch):
     assert read_frame(linf)[1]["settings"]["norm"] == "linf"
 
     table = (figures / "audit.md").read_text("utf-8")
-    assert "| L-infinity, 8/255 |" in table
+    assert "| 8/255 (L-infinity) |" in table
     assert "Robust, 20 images" in table
     page = (figures / "report.html").read_text("utf-8")
     shown = re.findall(r'<figure id="(\w+)"', page)
