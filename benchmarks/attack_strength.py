@@ -13,7 +13,7 @@ from advsimple.attacks.evaluate import evaluate
 from advsimple.data.dataset import load_dataset
 from advsimple.models.files import load_model
 
-IMAGES, STEPS = 500, 100
+IMAGES, STEPS = 100, 100
 _MOST_REPEATS, _ENOUGH_SECONDS = 3, 15
 Result = TypeVar("Result")
 

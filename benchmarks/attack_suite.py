@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from advsimple.attacks.evaluate import evaluate
 from advsimple.data.dataset import load_dataset
 from advsimple.margins.certify import certify
+from advsimple.models.curved import CurvedClassifier
 from advsimple.models.files import load_model
 
 Mask = Callable[[nn.Module, Tensor], Tensor]
@@ -59,20 +60,29 @@ def compare_masked(
 
 
 def challenge_certificates(
-    model_path: Path, data_path: Path, eps: float, images: int = 50
+    model_path: Path, data_path: Path, eps: float, images: int = 30
 ) -> dict[str, str]:
     """Attack the images whose radii exceed `eps` by the least, and those that fall just short."""
     model, test = load_model(model_path).requires_grad_(False), load_dataset(data_path).test[:1000]
     test = test[model(test.images()).argmax(1) == test.classes]
     excess = certify(model, test.images()) - eps
-    # Sums of narrow kernels are tiny, and only their logs give AutoAttack a gradient.
-    logits = Masked(model, lambda net, x: net(x.double()).clamp(min=1e-300).log().float()).eval()
-    row = {"Radius": f"{eps:g}"}
+    logits = Masked(model, _curved_logits if isinstance(model, CurvedClassifier) else _logs).eval()
+    row = {"Model": model_path.stem, "Radius": f"{eps:g}"}
     for title, gaps in (("Certified", excess), ("Not certified", -excess)):
         close = test[gaps.where(gaps > 0, torch.inf).topk(images, largest=False).indices]
         left, _ = _autoattack(logits, close.images(), close.classes, "l2", eps)
         row[f"{title}: broken"] = f"{int((~left).sum())} of {images}"
     return row
+
+
+def _logs(model: nn.Module, x: Tensor) -> Tensor:
+    """Sums of narrow kernels are tiny, and only their logs give AutoAttack a gradient."""
+    return model(x.double()).clamp(min=1e-300).log().float()
+
+
+def _curved_logits(model: nn.Module, x: Tensor) -> Tensor:
+    """The scores are logs already, but so far apart that a softmax of them has no gradient."""
+    return model(x).float() / 10
 
 
 def _logits(path: Path) -> nn.Module:

@@ -81,7 +81,7 @@ def _counts(svc: SVC, x: Tensor, result: Any, radius: Tensor) -> Iterator[dict[s
     for eps, theirs in SAVER.items():
         stopped, seconds = _timed(partial(certify, svc, x, "linf", eps=eps))
         held = (radius, stopped, result.distance)
-        ours, early, left = (str(int((result.correct & (part >= eps)).sum())) for part in held)
+        ours, early, left = (str(int((result.correct & (part > eps)).sum())) for part in held)
         yield {
             "Radius": str(eps),
             "SAVer": str(theirs),

@@ -20,7 +20,7 @@ from advsimple.studies import make_plan
 ROOT = Path(__file__).parents[1]
 PARTS = ("svm", "scaling", "attacks", "networks", "certificates", "tightness")
 NETWORKS, RADII = ("natural_nn", "robust_nn"), {"l2": 2.0, "linf": 0.1}
-CERTIFIED = {"certified_centres": 1.58, "certified_centres_2": 2.0}
+CERTIFIED = {"certified_centres": 1.58, "curved_centres": 1.58, "curved_centres_2": 2.0}
 
 
 def print_table(title: str, rows: Iterable[dict[str, str]]) -> None:

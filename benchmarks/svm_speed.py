@@ -57,6 +57,7 @@ PROBLEMS = {
 }
 SCALING = 2_000, 20_000
 _SCORED = 100
+_PEER_SECONDS = 300
 # On one thread, the processor's time is the same figure, and other programs disturb it less.
 _clock, _TIMER, _TIMER_SIGNAL = (
     (time.process_time, signal.ITIMER_PROF, signal.SIGPROF)
@@ -76,13 +77,13 @@ class Fit:
 def compare_solvers(
     data: dict[str, Path], most: int = 60_000, patience: float = math.inf
 ) -> Iterator[dict[str, str]]:
-    """The peer is stopped once it has taken `patience` times as long as our slower fit."""
+    """The peer is stopped after five minutes, or after `patience` times our slower fit's time."""
     solvers = ["floats", *["integers"] * has_fast_bytes(torch.empty(0))]
     for name, path in data.items():
         sized = (replace(problem, images=min(problem.images, most)) for problem in PROBLEMS[name])
         for problem in sized:
             ours = {solver: _in_new_process(solver, path, problem) for solver in solvers}
-            limit = patience * max(fit.seconds for fit in ours.values())
+            limit = min(_PEER_SECONDS, patience * max(fit.seconds for fit in ours.values()))
             try:
                 peer = _in_new_process("intelex", path, problem, limit)
             except TimeoutError:
