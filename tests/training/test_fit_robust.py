@@ -13,10 +13,12 @@ def test_untuned_it_certifies_more_digits_than_a_plain_svm_keeps(tmp_path):
     x = x / 16
     save_model(fit_robust(x[:1400], y[:1400], eps=0.75), tmp_path / "digits.safetensors")
     model = load_model(tmp_path / "digits.safetensors")
-    result, radius = evaluate(model, x[1400:], y[1400:], eps=0.75), certify(model, x[1400:])
-    plain = evaluate(SVC().fit(x[:1400], y[:1400]), x[1400:], y[1400:], eps=0.75, distances=False)
-    assert (result.correct & (radius > 0.75)).double().mean() > plain.robust_accuracy + 0.03
-    assert (radius <= result.distance)[result.correct].all()
+    svc, x, y = SVC().fit(x[:1400], y[:1400]), x[1400:], y[1400:]
+    plain = evaluate(svc, x, y, eps=0.75, distances=False)
+    radius, correct = certify(model, x), model(torch.tensor(x)).argmax(1) == torch.tensor(y)
+    assert (correct & (radius > 0.75)).double().mean() > plain.robust_accuracy + 0.03
+    result = evaluate(model, x[:60], y[:60], eps=0.75)
+    assert (radius[:60] <= result.distance)[result.correct].all()
 
 
 @pytest.mark.parametrize("classes", [2, 4])

@@ -112,7 +112,7 @@ def write_csv(path: Path, rows: list[dict[str, Any]], first: Sequence[str] = ())
         return f"'{value}" if isinstance(value, str) and re.match(_FORMULA, value) else value
 
     frame = pd.DataFrame([{key: inert(value) for key, value in row.items()} for row in rows])
-    frame = frame.filter(dict.fromkeys([*first, *frame.columns]))
+    frame = frame.filter(list(dict.fromkeys([*first, *frame.columns])))
     write_text(path, frame.to_csv(index=False, float_format="%.8g", lineterminator="\n"))
 
 

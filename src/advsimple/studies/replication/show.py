@@ -192,8 +192,8 @@ def _overstatement(row: Row) -> str:
 def audit(options: ModelsView, attacks: Attacks) -> Table:
     """The audit: accuracy under the strongest attack.
 
-    We attack each model again, with several attacks that are stronger than the thesis's. Where
-    this table and Table 4.2 disagree on robust accuracy, trust this one.
+    Each model meets several strong attacks, and an image counts as robust only if all of them fail.
+    Where another table gives a higher robust accuracy, trust this one.
     """
     median = Measure(distance("Median distance", "median_distance"), "searched")
     note = "The distance is from a correctly classified image to the nearest error found."

@@ -43,10 +43,6 @@ _BARS = {
     "deterministic": ("Published, always holds", COLOURS[1]),
     "probabilistic": ("Published, holds with high probability", COLOURS[3]),
 }
-_SELECTION = (
-    "Unless the config chooses others, the legend names the best model of each kind, and any "
-    "model of the user's own."
-)
 # A model's colour and marker, by its label.
 Looks = dict[str, dict[str, Any]]
 
@@ -63,7 +59,7 @@ def figure_certified(options: RecordsView, attacks: Attacks, published: Path) ->
 
     A bar is the share of test images on which a model is proven to be right, under every change
     within the radius. Each panel shows this run's best model of each kind, and whiskers are 95%
-    intervals. The pixel curve is a fixed change of contrast, which is applied before the kernel.
+    intervals.
     """
     tasks, notes = {}, []
     for group in by_dataset(read_results(options, attacks, every_radius=True)):
@@ -87,6 +83,8 @@ def figure_certified(options: RecordsView, attacks: Attacks, published: Path) ->
         panel.set_title(plain(title))
     axes[-1, 0].set(xlabel="Certified accuracy (%)", xlim=(0, 100))
     legend_below(figure, columns=3)
+    if any(bar.kind == Evidence.CURVED for bars in tasks.values() for bar in bars):
+        notes.append("The pixel curve is a fixed change of contrast, applied before the kernel.")
     return Plot(figure, " ".join(notes))
 
 
@@ -156,17 +154,26 @@ def _mark_printed(panel: Axes, points: list[tuple[float, float]], colour: str) -
     panel.plot([], [], "D", color="0.3", mfc="none", label="The thesis's own network")
 
 
+def _describe(results: list[Result]) -> str:
+    note = "Unless the config chooses others, the legend names the best model of each kind."
+    if any(result.printed for result in results):
+        note += (
+            " A diamond is what the thesis reports, under its weaker attack, for the network that "
+            "our model of that colour stands in for."
+        )
+    return note
+
+
 def figure_accuracy_radius(options: ComparisonView, attacks: Attacks) -> Plot:
     """Accuracy against radius.
 
     Accuracy falls as the attack may make larger changes. Left: accuracy under attack, on the
     sample of images whose nearest error was searched for. Right: certified accuracy, on all test
     images. A small sample can be easier or harder than the whole. So each marker gives the tables'
-    own figure, at their radius, and need not lie on a curve at the left. A diamond is what the
-    thesis reports for the network that our model of that colour stands in for.
+    own figure, at their radius, and need not lie on a curve at the left.
     """
     results = at_first_radii(read_results(options, attacks, every_radius=True))
-    return Plot(plot_accuracy_radius(results, options), _SELECTION)
+    return Plot(plot_accuracy_radius(results, options), _describe(results))
 
 
 def plot_accuracy_radius(results: list[Result], view: ComparisonView) -> Figure:
@@ -215,11 +222,10 @@ def figure_frontier(options: ComparisonView, attacks: Attacks) -> Plot:
 
     Each marker is a model, and the best would lie at the top right. A model on the dotted line is
     no more robust than one that ignores its input. The grey steps bound what the models other than
-    networks reach: none of them lies above or to the right. A diamond is what the thesis reports,
-    under its weaker attack, for the network that our model of that colour stands in for.
+    networks reach: none of them lies above or to the right.
     """
     results = at_first_radii(read_results(options, attacks, every_radius=True))
-    note = f"Robust accuracy is under our strongest attack. {_SELECTION}"
+    note = f"Robust accuracy is under our strongest attack. {_describe(results)}"
     return Plot(plot_frontier(results, options), note)
 
 
@@ -243,12 +249,12 @@ def plot_frontier(results: list[Result], view: ComparisonView) -> Figure:
 def _draw_frontier(panel: Axes, group: list[Result], named: dict[str, dict[str, Any]]) -> None:
     rows = [accuracy_row(result) for result in group]
     for result, row in zip(group, rows, strict=True):
-        look = {"color": "0.7", "marker": "o", "ms": 2.5, "label": "Other models"}
+        look: dict[str, Any] = {"color": "0.7", "marker": "o", "ms": 2.5, "label": "Other models"}
         if result.model in named:
             look = named[result.model] | {"ms": 5, "label": plain(result.label), "zorder": 3}
         panel.plot(row["natural"], row["robust"], linestyle="", **look)
         if result.printed:
-            _mark_printed(panel, [result.printed], str(look["color"]))
+            _mark_printed(panel, [result.printed], look["color"])
     if kernels := [[row["natural"], row["robust"]] for row in rows if row["group"] != "network"]:
         # It starts at the most accurate model, and climbs to the most robust.
         frontier = -efficient_frontier(-np.array(kernels))

@@ -41,9 +41,7 @@ _NOTE = (
 def robust_kernels(options: ModelsView, attacks: Attacks) -> Table:
     """Robust kernel classifiers.
 
-    Each model's accuracy under attack, and the accuracy that is proven. A number in a model's name
-    is the thesis's equation for its training loss. A data basis is a set of fixed centres computed
-    from the training images, and learned centres move during training.
+    Each model's accuracy under attack, and the accuracy that is proven.
     """
     results = read_results(options, attacks, every_radius=True)
     certified = Measure(percent("Certified", "all_certified"))
@@ -52,6 +50,11 @@ def robust_kernels(options: ModelsView, attacks: Attacks) -> Table:
         "Certified accuracy is proven, so the true robust accuracy lies between Certified and "
         "Robust. Networks have no certificate."
     )
+    if any(result.group == "section_4_6" for result in results):
+        note += (
+            " A number in a model's name is the thesis's equation for its training loss. A data "
+            "basis is a fixed set of centres, while learned centres move during training."
+        )
     return accuracy_table(results, [NATURAL, PGD, ROBUST, certified, constant], note)
 
 

@@ -74,7 +74,7 @@ def transfer(options: TransferView, transfers: dict[str, Path]) -> Table:
         "on clean images. If any model has a second seed, only second seeds are shown as tested "
         "models. The CSV has every pair."
     )
-    pairs = [row | {"places": [place]} for place, row in enumerate(rows)]
+    pairs: list[dict[str, Any]] = [row | {"places": [place]} for place, row in enumerate(rows)]
     shown = [row for row in pairs if is_second_seed(row, "target")] or pairs
     shown.sort(key=lambda row: (list(transfers).index(row["dataset"]), row["target_label"]))
     return Table(rows, columns, f"{note} {describe_transfer(rows)}", shown)
