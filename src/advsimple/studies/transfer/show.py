@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from scipy.stats import quantile_test
 
+from advsimple.pipeline.config.load import STAND_IN
 from advsimple.pipeline.plan.study import ModelsView
 from advsimple.reporting.accuracy import NAMES, THREAT, accuracy_row, suspicion
 from advsimple.reporting.results import (
@@ -32,7 +33,7 @@ from advsimple.reporting.table import (
 from advsimple.studies.transfer.claims import is_second_seed, transfer_rows
 from advsimple.studies.transfer.study import NETWORK_KINDS, Kind, TransferView
 
-_ROW_HEIGHT, _MARGIN = 0.19, 0.6  # inches
+_ROW_HEIGHT, _MARGIN = 0.125, 0.6  # inches
 _KIND_LOOKS = {
     Kind.KERNEL: ("A kernel on the pixels", COLOURS[0]),
     Kind.ON_FEATURES: ("A kernel on a network's features", COLOURS[3]),
@@ -138,6 +139,8 @@ def figure_transfer(options: TransferView, transfers: dict[str, Path]) -> Plot:
     # Without a network that has a second seed, every model gets a panel.
     shown = networks if len(networks) else frame[frame["source"] == frame["target"]]
     others = others.merge(shown[["dataset", "target"]])
+    # A network and its stand-in on another data set share a row.
+    others["source_label"] = others["source_label"].str.removesuffix(STAND_IN)
     sources = list(dict.fromkeys(others["source_label"]))
     figure, axes = panels(
         len(shown), columns=3, row_height=0.16 * len(sources) + 0.8, sharex=True, sharey=True
@@ -161,7 +164,8 @@ def figure_transfer(options: TransferView, transfers: dict[str, Path]) -> Plot:
     axes[0].set_yticks(range(len(sources)), map(plain, sources))
     axes[0].set(ylabel="Attack made on", ylim=(len(sources) - 0.4, -0.6))
     legend_below(figure, columns=3)
-    return Plot(figure, f"Whiskers are 95% intervals. {describe_transfer(rows)}")
+    note = "Whiskers are 95% intervals. A network has no bar in its own panel."
+    return Plot(figure, f"{note} {describe_transfer(rows)}")
 
 
 def figure_transfer_matrix(options: TransferView, transfers: dict[str, Path]) -> Plot:
