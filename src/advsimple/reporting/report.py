@@ -56,10 +56,9 @@ def report(
     outputs, chapters = {}, list[tuple[Chapter, list[dict[str, Any]]]]()
     for name, section in options.sections.items():
         outputs[name] = {"name": name, **dict(section), **_content(files[name])}
-        # A user's own study has no chapters of the thesis.
-        if not chapters or (options.thesis and section.chapter):
-            chapters.append(((section.chapter if options.thesis else None) or _RESULTS, []))
-        if not (options.thesis and section.is_leading):
+        if section.chapter or not chapters:
+            chapters.append((section.chapter or _RESULTS, []))
+        if not section.is_leading:
             chapters[-1][1].append(outputs[name])
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters |= {"yaml": _as_yaml, "typeset": _typeset}

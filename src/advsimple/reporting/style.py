@@ -94,13 +94,16 @@ def panels(
     return figure, axes.flatten()[:count]
 
 
-def legend_below(figure: Figure, *, columns: int, **legend_kwargs: Any) -> None:
-    """Add one legend for all panels, with each label once."""
+def legend_below(
+    figure: Figure, *, columns: int, first: Iterable[str] = (), **legend_kwargs: Any
+) -> None:
+    """Add one legend for all panels, with each label once. The labels in `first` lead it."""
     entries = {
         label: handle
         for axes in figure.axes
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
+    entries = {label: entries[label] for label in first if label in entries} | entries
     figure.legend(
         entries.values(), entries, loc="outside lower center", ncols=columns, **legend_kwargs
     )

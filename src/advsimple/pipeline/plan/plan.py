@@ -112,14 +112,16 @@ class Plan:
 
     def _add_study(self, study: Study) -> None:
         is_asked_for = bool(study.sections.model_fields.keys() & self.settings.given.keys())
-        is_wanted = self.settings.config.thesis or is_asked_for or not study.is_thesis_only
+        thesis = self.settings.config.thesis
+        is_wanted = thesis or is_asked_for or not study.is_thesis_only
         for name, read, function, applies in study.targets(self.settings):
             self._add(
                 Target(
                     name, read, function or f"{study.package}.show:{name}", applies and is_wanted
                 ),
-                chapter=None if study in self.studies else study.chapter,
-                is_leading=name in study.leading,
+                # The report of a user's own study has no chapters, and no leading figure.
+                chapter=study.chapter if thesis and study not in self.studies else None,
+                is_leading=thesis and name in study.leading,
             )
             if name in self.applicable and study not in self.studies:
                 self.studies.append(study)

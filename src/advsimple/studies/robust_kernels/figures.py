@@ -34,12 +34,14 @@ _BAR_HEIGHT, _PANEL_MARGIN = 0.165, 0.27  # inches
 _PALETTE = (*COLOURS[:6], COLOURS[7], "#882255", "#332288", "#999933", "#44AA99", "#777777")
 _MARKERS = "os^vP*X<>hp"
 _CONSTANT: dict[str, Any] = {"color": "0.3", "ls": ":", "lw": 0.8, "label": "Best constant"}
-_BARS = {
-    "constant": ("Always one answer", "0.75"),
+_MODEL_BARS: dict[str, tuple[str, str]] = {
     Evidence.NATURAL: ("Trained on clean images", COLOURS[4]),
     Evidence.SECTION_4_6: ("Trained on the thesis's losses", COLOURS[2]),
     Evidence.BEYOND_THESIS: ("Ours, a classical kernel", COLOURS[5]),
     Evidence.CURVED: ("Ours, with the pixel curve", COLOURS[0]),
+}
+_BARS = _MODEL_BARS | {
+    "constant": ("Always one answer", "0.75"),
     "deterministic": ("Published, always holds", COLOURS[1]),
     "probabilistic": ("Published, holds with high probability", COLOURS[3]),
 }
@@ -61,13 +63,13 @@ def figure_certified(options: RecordsView, attacks: Attacks, published: Path) ->
     within the radius. Each panel shows this run's best model of each kind, and whiskers are 95%
     intervals.
     """
-    tasks, notes = {}, []
+    tasks, notes, records = {}, [], read_csv(published)
     for group in by_dataset(read_results(options, attacks, every_radius=True)):
         rows, first = [accuracy_row(result) for result in on_common_images(group)], group[0]
         has_records = first.dataset in options.ten_class_mnist and first.norm == "l2"
         for eps in dict.fromkeys(row["eps"] for row in rows):
             bars = _best_bars([row for row in rows if row["eps"] == eps])
-            for record in read_csv(published) if has_records else []:
+            for record in records if has_records else []:
                 if math.isclose(record["eps"], eps):
                     bars.append(Bar(record["certified"], record["label"], record["guarantee"]))
             tasks[f"{first.dataset_label}, {threat_name(first.norm, eps)}"] = bars
@@ -91,8 +93,8 @@ def figure_certified(options: RecordsView, attacks: Attacks, published: Path) ->
 def _best_bars(rows: list[dict[str, Any]]) -> list[Bar]:
     """Return the best constant, and the model of each kind that is certified on most images."""
     bars = [Bar(rows[0]["all_trivial"], "Best constant", "constant")]
-    for kind in _BARS:
-        rivals = [row for row in rows if row["group"] == kind != "constant" and "certified" in row]
+    for kind in _MODEL_BARS:
+        rivals = [row for row in rows if row["group"] == kind and "certified" in row]
         if best := max(rivals, key=lambda row: row["all_certified"], default=None):
             ends = best["all_certified_low"], best["all_certified_high"]
             bars.append(Bar(best["all_certified"], best["label"], kind, ends))
@@ -139,11 +141,9 @@ def _best_of_each_kind(group: list[Result]) -> list[str]:
     ]
 
 
-def _looks(panel: Axes, groups: list[list[Result]], view: ComparisonView) -> Looks:
-    """Give each named model one colour and one marker, and list the models first in the legend."""
-    labels = dict.fromkeys(result.label for group in groups for result in featured(group, view))
-    for label in labels:
-        panel.plot([], [], label=plain(label))
+def _looks(named: list[list[Result]]) -> Looks:
+    """Give each named model one colour and one marker."""
+    labels = dict.fromkeys(result.label for group in named for result in group)
     looks = zip(labels, itertools.cycle(_PALETTE), itertools.cycle(_MARKERS))
     return {label: {"color": colour, "marker": marker} for label, colour, marker in looks}
 
@@ -177,18 +177,17 @@ def figure_accuracy_radius(options: ComparisonView, attacks: Attacks) -> Plot:
 
 
 def plot_accuracy_radius(results: list[Result], view: ComparisonView) -> Figure:
-    groups = [group for group in by_dataset(results) if featured(group, view)]
-    figure, grid = new_figure(len(groups), 2, height=1.9 * len(groups) + 0.9, sharey=True)
-    looks = _looks(grid[0, 0], groups, view)
-    for (attacked, certified), group in zip(grid, groups, strict=True):
-        shown = featured(group, view)
+    named = [shown for group in by_dataset(results) if (shown := featured(group, view))]
+    figure, grid = new_figure(len(named), 2, height=1.9 * len(named) + 0.9, sharey=True)
+    looks = _looks(named)
+    for (attacked, certified), shown in zip(grid, named, strict=True):
         _draw_curves(attacked, shown, looks, "distance")
         attacked.set_ylabel("Accuracy (%)")
         if proven := [result for result in shown if "certified" in result.runs[0]]:
             _draw_curves(certified, proven, looks, "certified")
         else:
             certified.remove()
-    legend_below(figure, columns=3)
+    legend_below(figure, columns=3, first=map(plain, looks))
     return figure
 
 
@@ -237,12 +236,13 @@ def plot_frontier(results: list[Result], view: ComparisonView) -> Figure:
         if len(group) >= _FEWEST_MODELS or any(result.model in wanted for result in group)
     ] or groups
     figure, axes = panels(len(groups), columns=3, row_height=3, extra_height=0.9, sharey=True)
-    looks = _looks(axes[0], groups, view)
-    for panel, group in zip(axes, groups, strict=True):
-        named = {result.model: looks[result.label] for result in featured(group, view)}
-        _draw_frontier(panel, on_common_images(group, "attacked"), named)
+    named = [featured(group, view) for group in groups]
+    looks = _looks(named)
+    for panel, group, shown in zip(axes, groups, named, strict=True):
+        own_looks = {result.model: looks[result.label] for result in shown}
+        _draw_frontier(panel, on_common_images(group, "attacked"), own_looks)
     axes[0].set(ylabel="Robust accuracy (%)", ylim=(-4, 100))
-    legend_below(figure, columns=3)
+    legend_below(figure, columns=3, first=map(plain, looks))
     return figure
 
 

@@ -165,6 +165,11 @@ def figure_transfer(options: TransferView, transfers: dict[str, Path]) -> Plot:
     axes[0].set(ylabel="Attack made on", ylim=(len(sources) - 0.4, -0.6))
     legend_below(figure, columns=3)
     note = "Whiskers are 95% intervals. A network has no bar in its own panel."
+    if frame["source_label"].str.endswith(STAND_IN).any():
+        note += (
+            " A stand-in is a small network of ours in place of the thesis's, and its attack is in "
+            "the row of the network that it replaces."
+        )
     return Plot(figure, f"{note} {describe_transfer(rows)}")
 
 
