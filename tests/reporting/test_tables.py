@@ -3,9 +3,9 @@ import pytest
 from study import ROOT, settings_of
 
 from advsimple.pipeline.plan.study import DatasetsView, ModelsView, View
-from advsimple.reporting.accuracy import accuracy_row
+from advsimple.reporting.accuracy import accuracy, accuracy_row
 from advsimple.reporting.results import Result
-from advsimple.reporting.table import Table, read_csv, text
+from advsimple.reporting.table import Table, number, read_csv, text
 from advsimple.storage.frames import write_frame
 from advsimple.studies.replication.show import attacks, audit, table_4_2
 from advsimple.studies.replication.study import ReplicationView
@@ -237,3 +237,13 @@ def test_text_stays_text_in_every_format(tmp_path):
     assert "'=1|" in paths[0].read_text()
     assert r"| =1\|\<b\>[x\](y) 5% \\input |" in paths[1].read_text()
     assert r"5\% \textbackslash{}input \\" in paths[2].read_text()
+
+
+def test_a_tie_rounds_one_way_in_a_table_in_its_csv_and_in_a_figure(tmp_path):
+    counts = range(7005, 8000, 10)
+    table = Table([{"value": 100 * (k / 10_000)} for k in counts], [number("", "value", ".1f")], "")
+    table.write([tmp_path / "ties.csv"], View(preset="quick"))
+    quoted = [f"{row['value']:.1f}" for row in read_csv(tmp_path / "ties.csv")]
+    assert [cell for (cell,) in table.cells()] == quoted
+    drawn = (accuracy("value", [pd.Series(range(10_000)) < k])["value"] for k in counts)
+    assert [f"{value:.1f}" for value in drawn] == quoted

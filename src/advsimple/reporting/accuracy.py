@@ -10,7 +10,7 @@ import pandas as pd
 
 from advsimple.pipeline.config.load import STAND_IN
 from advsimple.reporting.results import NORM_NAMES, Result, as_typed, describe_data
-from advsimple.reporting.table import MISSING, Column, Row, Table, percent, text
+from advsimple.reporting.table import MISSING, Column, Row, Table, as_in_csv, percent, text
 
 NAMES = [text("Data", "dataset_label"), text("Model", "label")]
 THREAT = Column(
@@ -47,7 +47,7 @@ def accuracy(name: str, outcomes: Sequence[pd.Series]) -> dict[str, float]:
     The interval covers the choice of test images; `_std` is the spread over seeds.
     """
     percents = [100 * float(verdicts.mean()) for verdicts in outcomes]
-    mean = float(np.mean(percents))
+    mean = as_in_csv(np.mean(percents))
     low, high = wilson(mean, len(outcomes[0]))
     columns = {name: mean, f"{name}_low": low, f"{name}_high": high}
     if len(percents) > 1:

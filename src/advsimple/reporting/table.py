@@ -15,6 +15,7 @@ from advsimple.storage.atomic import write_text
 
 Row = Mapping[str, Any]
 MISSING = "-"
+_CSV_FLOAT = "%.8g"
 # A spreadsheet would run a cell that starts so, and the CSV guards it with an apostrophe. A text
 # that already looks guarded gets another, so that reading can always take one off.
 _FORMULA = r"'*\s*[=+@-]"
@@ -55,7 +56,8 @@ class Table:
         return self.rows if self.shown is None else self.shown
 
     def cells(self) -> list[list[str]]:
-        return [[column.cell(row) for column in self.columns] for row in self.rendered]
+        rows = ({key: as_in_csv(value) for key, value in row.items()} for row in self.rendered)
+        return [[column.cell(row) for column in self.columns] for row in rows]
 
     def write(self, paths: Iterable[Path], view: View) -> None:
         forms = {".md": _markdown, ".tex": _latex, ".json": _json}
@@ -65,6 +67,11 @@ class Table:
                 write_csv(path, rows, [key for column in self.columns for key in column.keys])
             else:
                 write_text(path, forms[path.suffix](self, view.full_note(self.note)))
+
+
+def as_in_csv(value: Any) -> Any:
+    """Round as the CSV does. The report quotes the CSV, and 74.05 must round one way everywhere."""
+    return float(_CSV_FLOAT % value) if pd.api.types.is_float(value) else value
 
 
 def text(title: str, key: str) -> Column:
@@ -113,7 +120,7 @@ def write_csv(path: Path, rows: list[dict[str, Any]], first: Sequence[str] = ())
 
     frame = pd.DataFrame([{key: inert(value) for key, value in row.items()} for row in rows])
     frame = frame.filter(list(dict.fromkeys([*first, *frame.columns])))
-    write_text(path, frame.to_csv(index=False, float_format="%.8g", lineterminator="\n"))
+    write_text(path, frame.to_csv(index=False, float_format=_CSV_FLOAT, lineterminator="\n"))
 
 
 def read_csv(path: Path) -> list[dict[str, Any]]:
