@@ -125,7 +125,10 @@ def _topic_lines(claims: list[Claim], labels: dict[str, str]) -> Iterator[Line]:
             where = [place for place in outcomes if outcomes[place] == outcome]
             text, end = {
                 Verdict.REPRODUCED: (topic.holds, "."),
-                Verdict.SUPPORTED: (topic.holds, ", with stand-ins for the thesis's networks."),
+                Verdict.SUPPORTED: (
+                    topic.holds,
+                    ". We tested this with stand-ins for the thesis's networks.",
+                ),
                 Verdict.DIFFERS: (topic.fails, "."),
                 Verdict.INCONCLUSIVE: (topic.question, "? This run cannot tell."),
             }[outcome]

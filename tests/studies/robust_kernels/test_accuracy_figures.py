@@ -75,7 +75,12 @@ def test_the_frontier_names_the_best_of_each_kind_and_joins_the_undominated_kern
     assert panel.get_title() == "First\nL2 radius 1, 4 images"
     assert names(panel) == {"Robust": (75, 50), "Accurate": (100, 25), "Net": (100, 100)}
     assert series(panel)["Other models"].tolist() == [[50, 0]]
-    assert series(panel)["Best without networks"].tolist() == [[100, 25], [75, 50]]
+    assert series(panel)["Best without networks"].tolist() == [
+        [100, 0],
+        [100, 25],
+        [75, 50],
+        [0, 50],
+    ]
 
 
 def test_models_are_compared_on_the_images_that_all_of_them_have():

@@ -85,7 +85,10 @@ def figure_certified(options: RecordsView, attacks: Attacks, published: Path) ->
         panel.set_title(plain(title))
     axes[-1, 0].set(xlabel="Certified accuracy (%)", xlim=(0, 100))
     legend_below(figure, columns=3)
-    if any(bar.kind == Evidence.CURVED for bars in tasks.values() for bar in bars):
+    kinds = {bar.kind for bars in tasks.values() for bar in bars}
+    if kinds & {record["guarantee"] for record in records}:
+        notes.append("The table “Certified accuracy on ten-class MNIST” cites the published work.")
+    if Evidence.CURVED in kinds:
         notes.append("The pixel curve is a fixed change of contrast, applied before the kernel.")
     return Plot(figure, " ".join(notes))
 
@@ -256,9 +259,10 @@ def _draw_frontier(panel: Axes, group: list[Result], named: dict[str, dict[str, 
         if result.printed:
             _mark_printed(panel, [result.printed], look["color"])
     if kernels := [[row["natural"], row["robust"]] for row in rows if row["group"] != "network"]:
-        # It starts at the most accurate model, and climbs to the most robust.
-        frontier = -efficient_frontier(-np.array(kernels))
-        panel.step(*frontier.T, where="post", color="0.8", zorder=0, label="Best without networks")
+        # It rises to the most accurate model, climbs to the most robust, and then runs to the left.
+        best = -efficient_frontier(-np.array(kernels))
+        steps = np.array([[best[0, 0], 0], *best, [0, best[-1, 1]]])
+        panel.step(*steps.T, where="post", color="0.8", zorder=0, label="Best without networks")
     panel.axhline(rows[0]["trivial"], **_CONSTANT)
     threat = threat_name(group[0].norm, group[0].eps)
     panel.set(

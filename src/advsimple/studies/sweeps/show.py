@@ -113,8 +113,8 @@ def figure_sweep(options: SweepView, points: Points) -> Plot:
 
     One setting of the model runs along each axis, and each line is a value of the other settings.
     The panels give natural, robust and certified accuracy, and the median distance from a correctly
-    classified image to an error. For an SVM, bandwidth is the kernel's width, and a larger C fits
-    the training images more closely.
+    classified image to an error. For an SVM, bandwidth is the kernel's width, and absolute_C is
+    the penalty for a training error: a larger one fits the training images more closely.
     """
     rows, description = sweep_rows(options, points)
     if "natural_std" in rows[0]:
