@@ -13,6 +13,9 @@ ROOT = Path(__file__).parents[1]
 REFERENCE = ROOT / "figures/reference"
 PAGES = (ROOT / "README.md", ROOT / "docs/results.md")
 DATASETS = {"mnist": "MNIST", "cifar10": "CIFAR-10"}
+KERNELS = {"certified_centres": "Classical", "curved_centres": "With the pixel curve"}
+NETWORKS = {"mlp": "fully connected", "cnn": "convolutional", "natural_nn": "of Table 4.2"}
+SOURCES = "rbf", "tuned_rbf", "ntk", "untrained_features", "cnn_features"
 _BLOCK = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -49,16 +52,33 @@ def twelve_cells() -> str:
 
 
 def certified() -> str:
-    models = read("robust_kernels").query("model.str.startswith('certified_centres')")
-    tasks = models.groupby(["dataset", "eps"], sort=False).all_certified.idxmax()
+    models = read("robust_kernels")
+    models["kernel"] = models.model.str.removesuffix("_2").map(KERNELS)
+    tasks = models.groupby(["dataset", "eps", "kernel"], sort=False).all_certified.idxmax()
     keys = "all_natural", "all_certified", "all_trivial"
+    rows = models.loc[tasks].sort_values("eps", kind="stable")
     return markdown(
-        ["Task", "L2 radius", "Natural", "Certified", "Best constant"],
+        ["Task", "Kernel", "L2 radius", "Natural", "Certified", "Best constant"],
         (
-            [row["dataset_label"], f"{row['eps']:g}", *(f"{row[key]:.1f}" for key in keys)]
-            for row in models.loc[tasks].to_dict("records")
+            [label, row["kernel"], f"{row['eps']:g}", *(f"{row[key]:.1f}" for key in keys)]
+            for label in dict.fromkeys(models.dataset_label)
+            for row in rows[rows.dataset_label == label].to_dict("records")
         ),
+        names=2,
     )
+
+
+def shares() -> str:
+    pairs = read("transfer").set_index(["source", "dataset", "target"]).sort_index()
+    networks = [(data, f"{model}.seed1") for data in DATASETS for model in NETWORKS]
+
+    def line(source: str) -> list[str]:
+        rows = [pairs.loc[source, *network] for network in networks]
+        cells = (f"{row.share:z.0f} [{row.share_low:z.0f}, {row.share_high:z.0f}]" for row in rows)
+        return [rows[0].source_label, *cells]
+
+    titles = (f"{data}, {network}" for data in DATASETS.values() for network in NETWORKS.values())
+    return markdown(["Attack made on", *titles], map(line, SOURCES))
 
 
 def verdict_counts() -> str:
@@ -71,7 +91,7 @@ def disagreements() -> str:
     return markdown(
         ["Claim", "Data", "Verdict", "Measured"],
         claims.replace(DATASETS)[["claim", "dataset", "verdict", "ours"]].to_numpy().tolist(),
-        rule="---",
+        names=4,
     )
 
 
@@ -94,15 +114,16 @@ def read(table: str) -> pd.DataFrame:
     return pd.read_csv(REFERENCE / f"{table}.csv")
 
 
-def markdown(titles: list[str], rows: Iterable[list[str]], rule: str = "---:") -> str:
-    lines = [titles, ["---", *[rule] * (len(titles) - 1)], *rows]
+def markdown(titles: list[str], rows: Iterable[list[str]], names: int = 1) -> str:
+    """The first `names` columns hold text, and the others hold numbers."""
+    lines = [titles, ["---"] * names + ["---:"] * (len(titles) - names), *rows]
     escaped = ([cell.replace("|", r"\|") for cell in line] for line in lines)
     return "".join(f"| {' | '.join(line)} |\n" for line in escaped)
 
 
 EXTRACTS: dict[str, Callable[[], str]] = {
     extract.__name__: extract
-    for extract in (twelve_cells, certified, verdict_counts, disagreements, overstated)
+    for extract in (twelve_cells, certified, shares, verdict_counts, disagreements, overstated)
 }
 
 if __name__ == "__main__":

@@ -80,14 +80,25 @@ def test_the_readme_proves_robustness_from_the_shipped_weights(digits, monkeypat
     monkeypatch.setattr("torchvision.datasets.MNIST", lambda *_, **__: mnist)
     monkeypatch.chdir(ROOT)
     exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)[1], {})
-    assert 0.6 < float(re.search(r"[\d.]+", capsys.readouterr().out)[0]) < 0.9
+    assert 0.75 < float(re.search(r"[\d.]+", capsys.readouterr().out)[0]) < 0.95
 
 
-@pytest.mark.parametrize("name", ["certified_centres", "certified_centres_2"])
-def test_the_shipped_ten_class_models_are_certified(name, digits):
-    model = load_model(ROOT / f"results/reference/models/mnist10/{name}.safetensors")
+@pytest.mark.parametrize(
+    "name",
+    [
+        "mnist/certified_centres",
+        "mnist/curved_centres",
+        "mnist10/certified_centres",
+        "mnist10/certified_centres_2",
+        "mnist10/curved_centres_2",
+    ],
+)
+def test_the_other_shipped_mnist_models_are_certified(name, digits):
+    model = load_model(ROOT / f"results/reference/models/{name}.safetensors")
     x, y = digits[0][:, None] / 255, digits[1]
-    assert ((model(x).argmax(1) == y) & (certify(model, x) > 1.58)).double().mean() > 0.6
+    scores = model(x)
+    correct = scores.argmax(1) == y if scores.ndim == 2 else (scores > 0) == (y >= 5)
+    assert (correct & (certify(model, x) > 1.58)).double().mean() > 0.6
 
 
 @pytest.mark.parametrize(

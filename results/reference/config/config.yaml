@@ -17,9 +17,11 @@ datasets:
     label: MNIST, ten classes
     classes: all
     eps: [1.58, 2]
-    models: [certified_centres, certified_centres_2]
+    models: [certified_centres, certified_centres_2, curved_centres, curved_centres_2]
 # Removing the data set on the right, or giving it another source, removes the one on the left.
 variants: {mnist10: mnist}
+# If your model has one of these common names and states its `method`, it inherits no key from ours.
+common_names: [mlp, cnn, ntk, tuned_rbf, untrained_cnn, untrained_features, cnn_features]
 
 sweeps:
   rbf:
@@ -28,7 +30,12 @@ sweeps:
     train_size: 5000
 
 # `null` leaves out their tables and figures.
-transfer: {}
+transfer:
+  models:
+    [linear, poly2, rbf, rbf_rff, laplace_rff, tuned_rbf, ntk, untrained_features, cnn_features,
+     mlp, cnn, natural_nn, robust_nn]
+  second_seed: [rbf_rff, mlp, cnn, natural_nn]
+  distances: [rbf, tuned_rbf, ntk, mlp, cnn, natural_nn]
 nearest_centres: {}
 
 methods:
@@ -118,6 +125,29 @@ models:
   perceptron: {<<: *ours, method: perceptron, label: Perceptron}
   logistic: {<<: *ours, method: logistic, label: Logistic regression}
 
+  # The study of which networks fail as kernels do. Its two networks share one recipe, and learn
+  # the same two labels as the kernels do.
+  tuned_rbf:
+    <<: &matched {tables: [], train_size: 10000, validation_size: 1000, test_size: 250}
+    method: svm
+    label: RBF, width chosen on validation
+    bandwidth: [1, 1/2, 1/4, 1/8]
+    per_dataset: &fewer {cifar10: {test_size: 100}}
+  ntk: {<<: *matched, method: svm, label: Neural tangent kernel, kernel: ntk, per_dataset: *fewer}
+  mlp:
+    <<: &plain
+      {<<: *matched, method: network, optimizer: sgd, rate: 0.02, milestones: [0.75], batch_size: 64,
+       smoothing: 0, epochs: 20, two_classes: true}
+    label: Fully connected NN
+    architecture: mlp
+    widths: [512, 512]
+    per_dataset: {mnist: {standardise: [0.13, 0.31]}, cifar10: {standardise: [0.47, 0.25]}}
+  cnn: {<<: *plain, label: Convolutional NN}
+  untrained_cnn: {<<: *plain, label: "Convolutional NN, untrained", epochs: 0}
+  untrained_features:
+    {<<: *matched, method: svm, label: SVM on untrained convolutions, features: untrained_cnn}
+  cnn_features: {<<: *matched, method: svm, label: SVM on trained convolutions, features: cnn}
+
   basis_hinge:
     <<: &robust {tables: [robust_kernels], train_size: all}
     method: adversarial
@@ -191,3 +221,22 @@ models:
     label: Learned centres, certified, for radius 2
     datasets: [mnist10]
     eps: 1.8
+  curved_centres: &curved
+    <<: *certified
+    label: Learned centres behind the curve
+    datasets: [mnist, mnist10]
+    curve: true
+    # Nothing is chosen during the run, so it holds out as few images as it can.
+    validation_size: 2
+    recycle: true
+    neighbours: 6
+    rivals: 4
+    temperature: 0.8
+    rate: 0.015
+    warp: 1
+    sharpen: 1.2
+  curved_centres_2:
+    <<: *curved
+    label: Learned centres behind the curve, for radius 2
+    datasets: [mnist10]
+    eps: 1.85

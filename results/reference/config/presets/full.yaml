@@ -29,6 +29,12 @@ models:
       mnist10: &ten {<<: *long, distance_size: 100}
       cifar10: {centres: 1000, epochs: 36, rate: 0.004, shift: 2}
   certified_centres_2: *ten
+  curved_centres:
+    batch_size: 512
+    per_dataset:
+      mnist: {centres: 3000, epochs: 20}
+      mnist10: &curved {centres: 2000, epochs: 16, distance_size: 100}
+  curved_centres_2: {<<: *curved, batch_size: 512}
   learned_centres:
     epochs: 3
     per_dataset: {mnist: {centres: 2000, epochs: 6}}
