@@ -9,8 +9,8 @@ resources:
   train: {mem_mb: 2000, runtime: 10}
   measure: {mem_mb: 2000, runtime: 10}
 validation_size: 400
-strongest_size: 200
-distance_size: 200
+strongest_size: 100
+distance_size: 100
 attack_steps: 30
 restarts: 2
 methods:
@@ -32,10 +32,10 @@ models:
 photo: {classifier: natural_nn, target: null, eps: 0.15}
 figure_1_0_2: {dataset: mnist}
 sweeps:
-  rbf: {values: {bandwidth: [1, 1/4, 1/16], absolute_C: [10, 1000]}, size: 100, distance_size: 30}
-attack_comparison: {size: 100}
-transfer: {size: 200}
-margin_study: {train_size: 1000, size: 60}
+  rbf: {values: {bandwidth: [1, 1/4, 1/16], absolute_C: [10, 1000]}, size: 50, distance_size: 15}
+attack_comparison: {size: 50}
+transfer: {size: 100}
+margin_study: {train_size: 1000, size: 30}
 table_5_1:
   dataset: mnist
   eps: 0.1
