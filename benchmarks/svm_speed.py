@@ -1,6 +1,6 @@
 """Time and memory of the thesis's six SVMs, and of RBF SVMs with scikit-learn's bandwidth.
 
-Without data files, it times two made-up cases against libsvm: a far value, and 100 classes.
+Without data files, it times made-up cases against libsvm: a far value, and 100 classes.
 run.py fits the SVMs at full size. For a shorter run, on data files that the workflow has prepared:
 python benchmarks/svm_speed.py --most 6000 mnist.safetensors cifar10.safetensors
 """
@@ -123,14 +123,15 @@ def compare_awkward_cases() -> Iterator[dict[str, str]]:
     """Time `KernelSVC` and scikit-learn's `SVC` at their defaults, each by the best of five."""
     x = np.random.default_rng(0).normal(size=(1000, 784)).astype(np.float32)
     y, x[0, 5] = x[:, 0] * x[:, 1] + x[:, 2] > 0, -9999
-    cases = {"One value of -9999": (x, y)}
+    cases = {"One value of -9999": (x, y, "rbf")}
     for spread, name in ((1, "apart"), (6, "overlapping")):
         blobs = make_blobs(2000, 20, centers=100, cluster_std=spread, random_state=0)
-        cases[f"100 classes, {name}"] = blobs
-    for name, (x, y) in cases.items():
+        cases[f"100 classes, {name}"] = *blobs, "rbf"
+    cases["100 classes, apart, with the linear kernel"] = *cases["100 classes, apart"][:2], "linear"
+    for name, (x, y, kernel) in cases.items():
         ours, peer = (
             min(repeat(partial(machine.fit, x, y), timer=_clock, number=1))
-            for machine in (KernelSVC(device="cpu"), svm.SVC())
+            for machine in (KernelSVC(kernel=kernel, device="cpu"), svm.SVC(kernel=kernel))
         )
         yield {
             "Case": name,
