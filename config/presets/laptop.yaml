@@ -34,8 +34,9 @@ models:
     per_dataset: {mnist10: {distance_size: 100}}
   curved_centres_2: {<<: *curved, distance_size: 100}
 sweeps:
-  rbf: {values: {bandwidth: [1, 1/4, 1/16], absolute_C: [10, 1000]}, train_size: 3000, size: 100}
+  rbf: {values: {bandwidth: [1, 1/4, 1/16], absolute_C: [10, 1000]}, train_size: 3000, size: 50}
 attack_comparison: {size: 100}
-transfer: {size: 250}
-margin_study: {train_size: 1500, size: 100}
+transfer: {size: 150}
+figure_4_5_1: {size: 400}
+margin_study: {train_size: 1500, size: 50}
 table_5_1: {train_size: 20000, epochs: 0.3, scratch_epochs: 1.5, curve_size: 150, strongest_size: 150}
