@@ -125,9 +125,10 @@ def compare_awkward_cases() -> Iterator[dict[str, str]]:
     y, x[0, 5] = x[:, 0] * x[:, 1] + x[:, 2] > 0, -9999
     cases = {"One value of -9999": (x, y, "rbf")}
     for spread, name in ((1, "apart"), (6, "overlapping")):
-        blobs = make_blobs(2000, 20, centers=100, cluster_std=spread, random_state=0)
-        cases[f"100 classes, {name}"] = *blobs, "rbf"
-    cases["100 classes, apart, with the linear kernel"] = *cases["100 classes, apart"][:2], "linear"
+        x, y = make_blobs(2000, 20, centers=100, cluster_std=spread, random_state=0)
+        cases[f"100 classes, {name}"] = x, y, "rbf"
+    x, y, _ = cases["100 classes, apart"]
+    cases["100 classes, apart, with the linear kernel"] = x, y, "linear"
     for name, (x, y, kernel) in cases.items():
         ours, peer = (
             min(repeat(partial(machine.fit, x, y), timer=_clock, number=1))

@@ -69,13 +69,13 @@ def certified() -> str:
 
 
 def shares() -> str:
-    pairs = read("transfer").set_index(["source", "dataset", "target"]).sort_index()
+    pairs = {(row.source, row.dataset, row.target): row for row in read("transfer").itertuples()}
     networks = [(data, f"{model}.seed1") for data in DATASETS for model in NETWORKS]
 
     def line(source: str) -> list[str]:
-        rows = [pairs.loc[source, *network] for network in networks]
+        rows = [pairs[source, *network] for network in networks]
         cells = (f"{row.share:z.0f} [{row.share_low:z.0f}, {row.share_high:z.0f}]" for row in rows)
-        return [rows[0].source_label, *cells]
+        return [str(rows[0].source_label), *cells]
 
     titles = (f"{data}, {network}" for data in DATASETS.values() for network in NETWORKS.values())
     return markdown(["Attack made on", *titles], map(line, SOURCES))

@@ -255,5 +255,5 @@ def closing_words():
         return words
     return (
         f"{words} For official MNIST and CIFAR-10, add --config preset=laptop data_dir=DIR "
-        "(a quarter of an hour on two cores), or preset=full (three to four hours)."
+        "(a quarter of an hour on two cores), or preset=full (about three hours)."
     )
