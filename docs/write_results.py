@@ -9,6 +9,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from advsimple.reporting.table import read_csv
+from advsimple.reporting.verdicts import interval
+
 ROOT = Path(__file__).parents[1]
 REFERENCE = ROOT / "figures/reference"
 PAGES = (ROOT / "README.md", ROOT / "docs/results.md")
@@ -69,13 +72,14 @@ def certified() -> str:
 
 
 def shares() -> str:
-    pairs = {(row.source, row.dataset, row.target): row for row in read("transfer").itertuples()}
+    transfers = read_csv(REFERENCE / "transfer.csv")
+    pairs = {(row["source"], row["dataset"], row["target"]): row for row in transfers}
     networks = [(data, f"{model}.seed1") for data in DATASETS for model in NETWORKS]
 
     def line(source: str) -> list[str]:
         rows = [pairs[source, *network] for network in networks]
-        cells = (f"{row.share:z.0f} [{row.share_low:z.0f}, {row.share_high:z.0f}]" for row in rows)
-        return [str(rows[0].source_label), *cells]
+        cells = (f"{row['share']:z.0f} {interval(row, 'share', 'z.0f')}" for row in rows)
+        return [rows[0]["source_label"], *cells]
 
     titles = (f"{data}, {network}" for data in DATASETS.values() for network in NETWORKS.values())
     return markdown(["Attack made on", *titles], map(line, SOURCES))

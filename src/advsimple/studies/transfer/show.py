@@ -11,7 +11,7 @@ from scipy.stats import quantile_test
 
 from advsimple.pipeline.config.load import STAND_IN
 from advsimple.pipeline.plan.study import ModelsView
-from advsimple.reporting.accuracy import NAMES, THREAT, accuracy_row, suspicion
+from advsimple.reporting.accuracy import NAMES, STAND_IN_NOTE, THREAT, accuracy_row, suspicion
 from advsimple.reporting.results import (
     Attacks,
     by_dataset,
@@ -166,10 +166,8 @@ def figure_transfer(options: TransferView, transfers: dict[str, Path]) -> Plot:
     legend_below(figure, columns=3)
     note = "Whiskers are 95% intervals. A network has no bar in its own panel."
     if frame["source_label"].str.endswith(STAND_IN).any():
-        note += (
-            " A stand-in is a small network of ours in place of the thesis's, and its attack is in "
-            "the row of the network that it replaces."
-        )
+        meaning = STAND_IN_NOTE.removesuffix(".")
+        note += f" {meaning}, and its attack is in the row of the network that it replaces."
     return Plot(figure, f"{note} {describe_transfer(rows)}")
 
 
